@@ -1,0 +1,1 @@
+"""Emotional-support and empathetic dialogue models for Hugging Face Transformers."""

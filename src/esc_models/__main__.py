@@ -1,0 +1,3 @@
+from esc_models.cli import main
+
+raise SystemExit(main())

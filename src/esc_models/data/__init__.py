@@ -1,0 +1,1 @@
+"""Dialogues, their readers, and the protocols that cut them into examples."""

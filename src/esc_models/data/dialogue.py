@@ -1,0 +1,59 @@
+"""The one type that every reader returns and every model reads."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from esc_models.errors import InputError
+
+Speaker = Literal["seeker", "supporter"]
+
+MAX_TEXT_CHARACTERS = 100_000
+MAX_UTTERANCES = 10_000
+
+_SPEAKERS: dict[str, Speaker] = {
+    **dict.fromkeys(("seeker", "user", "usr", "speaker"), "seeker"),
+    **dict.fromkeys(("supporter", "assistant", "sys", "listener"), "supporter"),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Utterance:
+    """One message. A processor's `annotate` fills in `emotion` and the `concepts` it mentions."""
+
+    speaker: Speaker
+    text: str
+    strategy: str | None = None
+    emotion: str | None = None
+    concepts: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Dialogue:
+    utterances: tuple[Utterance, ...]
+    situation: str = ""
+    id: str = ""
+
+
+def parse_speaker(role: object, place: str) -> Speaker:
+    """Map any corpus's name for a role to ours. `place` starts the error message."""
+    speaker = _SPEAKERS.get(role.strip().lower()) if isinstance(role, str) else None
+    if speaker is None:
+        raise InputError(f"{place}: unknown role {role!r:.60}; use one of {', '.join(_SPEAKERS)}")
+    return speaker
+
+
+def parse_text(text: object, place: str) -> str:
+    """Check that a field is text of a sane size, and put it on one line."""
+    if not isinstance(text, str):
+        raise InputError(f"{place}: expected text, found {text!r:.60}")
+    if len(text) > MAX_TEXT_CHARACTERS:
+        raise InputError(
+            f"{place}: {len(text):,} characters; the limit is {MAX_TEXT_CHARACTERS:,}"
+        )
+    # JSON can spell half an emoji, which no tokenizer or Arrow file accepts.
+    return " ".join(text.encode(errors="replace").decode().split())
+
+
+def check_length(utterances: int, place: str) -> None:
+    if utterances > MAX_UTTERANCES:
+        raise InputError(f"{place}: {utterances:,} messages; the limit is {MAX_UTTERANCES:,}")

@@ -1,0 +1,1 @@
+"""What a model is told beyond the words: emotions and concepts."""

@@ -1,0 +1,1 @@
+"""Recipes, callbacks and model cards around the stock Trainer."""
