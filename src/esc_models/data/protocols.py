@@ -1,0 +1,71 @@
+"""The three ways in which papers cut a dialogue into a context and the reply to predict."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby
+
+from esc_models.data.dialogue import Dialogue, Utterance
+from esc_models.errors import InputError
+
+PROTOCOLS = ("merged", "turns", "paper")
+
+PAPER_REFERENCE_TOKENS = 64
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    """The supporter's `dialogue.utterances[start:stop]`, as the reply to all that came before."""
+
+    dialogue: Dialogue
+    start: int
+    stop: int
+
+    @property
+    def id(self) -> str:
+        return f"{self.dialogue.id}:{self.start}"
+
+    @property
+    def context(self) -> tuple[Utterance, ...]:
+        return self.dialogue.utterances[: self.start]
+
+    @property
+    def reply(self) -> str:
+        return " ".join(utterance.text for utterance in self._turn)
+
+    @property
+    def strategy(self) -> str | None:
+        """The first label in the reply."""
+        return next((utterance.strategy for utterance in self._turn if utterance.strategy), None)
+
+    @property
+    def _turn(self) -> tuple[Utterance, ...]:
+        return self.dialogue.utterances[self.start : self.stop]
+
+
+def check_protocol(protocol: str) -> None:
+    if protocol not in PROTOCOLS:
+        raise InputError(f"unknown protocol {protocol!r:.60}; use one of {', '.join(PROTOCOLS)}")
+
+
+def cut_examples(dialogue: Dialogue, protocol: str) -> list[Example]:
+    """`merged` has an example for each run of supporter utterances, `turns` for each utterance.
+
+    `paper` is `merged` without the replies labelled "Others".
+    """
+    check_protocol(protocol)
+    runs = list(_supporter_runs(dialogue))
+    if protocol == "turns":
+        return [Example(dialogue, start, start + 1) for run in runs for start in run]
+    examples = [Example(dialogue, run.start, run.stop) for run in runs]
+    if protocol == "paper":
+        return [example for example in examples if example.strategy != "Others"]
+    return examples
+
+
+def _supporter_runs(dialogue: Dialogue) -> Iterator[range]:
+    start = 0
+    for speaker, run in groupby(utterance.speaker for utterance in dialogue.utterances):
+        stop = start + len(list(run))
+        if speaker == "supporter":
+            yield range(start, stop)
+        start = stop

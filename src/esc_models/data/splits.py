@@ -1,0 +1,56 @@
+"""Which split a name stands for, and ESConv's standard split."""
+
+import hashlib
+import random
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from esc_models.data.dialogue import Dialogue
+from esc_models.errors import InputError
+
+SPLITS = ("train", "validation", "test")
+
+ESCONV_DIALOGUES = 1300
+
+# Of who speaks when. Copies of ESConv differ in their texts' white space and their labels'
+# spelling, but not in this.
+_ESCONV_DIGEST = "ee93a0cabacc79798313276464766a8e1875fd36c55b9ac2eb1c3e5d5bb42094"
+
+_NAMES = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("validation", "valid", "val", "dev"), "validation"),
+    "test": "test",
+}
+
+
+def parse_split(name: object, place: str) -> str:
+    split = _NAMES.get(name.strip().lower()) if isinstance(name, str) else None
+    if split is None:
+        raise InputError(f"{place}: unknown split {name!r:.60}; use one of {', '.join(_NAMES)}")
+    return split
+
+
+def split_of_file(path: Path) -> str | None:
+    """The split that a word of the file's name gives, unless its words give several."""
+    splits = {
+        _NAMES[word] for word in re.findall(r"[^\W\d_]+", path.stem.lower()) if word in _NAMES
+    }
+    return splits.pop() if len(splits) == 1 else None
+
+
+def is_esconv(dialogues: Sequence[Dialogue]) -> bool:
+    """Whether these are ESConv's dialogues in the authors' order, on which the split depends."""
+    return len(dialogues) == ESCONV_DIALOGUES and _speakers_digest(dialogues) == _ESCONV_DIGEST
+
+
+def standard_split(dialogues: Sequence[Dialogue]) -> dict[str, list[Dialogue]]:
+    """Split ESConv as its authors do, which also gives the order of the Hub's files."""
+    shuffled = list(dialogues)
+    random.Random(13).shuffle(shuffled)
+    return {"train": shuffled[390:], "validation": shuffled[:195], "test": shuffled[195:390]}
+
+
+def _speakers_digest(dialogues: Sequence[Dialogue]) -> str:
+    lines = (" ".join(u.speaker for u in dialogue.utterances) for dialogue in dialogues)
+    return hashlib.sha256("\n".join(lines).encode()).hexdigest()
