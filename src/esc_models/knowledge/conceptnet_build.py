@@ -5,6 +5,7 @@ from array import array
 from collections.abc import Iterable
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from esc_models.knowledge.conceptnet import MAX_PHRASE_WORDS, ConceptIndex
 from esc_models.knowledge.conceptnet_rows import Edge
@@ -14,12 +15,18 @@ MAX_NEIGHBOURS = 32
 MAX_LINKS = 4_000_000
 """At five bytes each, this keeps the file of the official dump under 30 MB."""
 
+_LINKS_PER_STEP = 10_000
+
 _OFFENSIVE_CONTEXTS = frozenset(
-    {"vulgar", "offensive", "slur", "ethnic slur", "racial slur", "obscenity", "disparagement"}
+    {"derogatory", "ethnic slur", "offensive", "pejorative", "racial slur", "slur", "vulgar"}
 )
-_OBSCENE = re.compile(
-    r"fuck|shit|bitch|whore|nigg[ae]r?s?\b|\b(?:cunt|slut|fagg?ot|asshole|wank|piss|masturbat)"
-    r"|\b(?:ass|arse|bastard|cock|crap|dick|dyke|fag|pussy|retard|retarded|tranny|twat)s?\b"
+# A label belongs to one sense: "dog" and "cry" have one, and are still everyday words.
+_EVERYDAY_EDGES = 150
+# Suicide is here so that the graph never suggests it to a supporter who reads "depression".
+_UNWANTED = re.compile(
+    r"fuck|shit|bitch|whore|suicid|\bkill \w*self\b"
+    r"|\b(?:asshole|cunt|fagg?ot|masturbat|negro|nigg[ae]|piss|slut|wank)"
+    r"|\b(?:arse|ass|bastard|cock|crap|dick|dyke|fag|pussy|retard|retarded|tranny|twat)s?\b"
 )
 
 
@@ -36,12 +43,14 @@ def build_index(edges: Iterable[Edge]) -> ConceptIndex:
             ends.extend(pair)
             weights.append(weight)
 
-    concepts, concept_of = _fold(list(terms), np.bincount(ends, minlength=len(terms)))
+    edge_counts = np.bincount(ends, minlength=len(terms))
+    concepts, concept_of = _fold(list(terms), edge_counts)
     del terms
-    offensive = np.array([bool(_OBSCENE.search(concept)) for concept in concepts], bool)
-    offensive[[concept for concept in concept_of[labelled] if concept >= 0]] = True
+    unwanted = np.array([bool(_UNWANTED.search(concept)) for concept in concepts], bool)
+    offensive = concept_of[[term for term in labelled if edge_counts[term] < _EVERYDAY_EDGES]]
+    unwanted[offensive[offensive >= 0]] = True
     pairs = concept_of[np.asarray(ends)].reshape(-1, 2)
-    return ConceptIndex(concepts, *_rank(pairs, np.asarray(weights), offensive))
+    return ConceptIndex(concepts, *_rank(pairs, np.asarray(weights), unwanted))
 
 
 def _fold(terms: list[str], edge_counts: np.ndarray) -> tuple[list[str], np.ndarray]:
@@ -64,24 +73,25 @@ def _fold(terms: list[str], edge_counts: np.ndarray) -> tuple[list[str], np.ndar
 
 
 def _rank(
-    pairs: np.ndarray, weights: np.ndarray, offensive: np.ndarray
+    pairs: np.ndarray, weights: np.ndarray, unwanted: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The index's counts, neighbours and weights, from `[edges, 2]` concepts and their weights."""
-    size = len(offensive)
+    size = len(unwanted)
     sound = (pairs.min(axis=1) >= 0) & (pairs[:, 0] != pairs[:, 1])
     low, high = np.sort(pairs[sound], axis=1).T
-    codes, link, edges = np.unique(
-        low.astype(np.int64) * size + high, return_inverse=True, return_counts=True
-    )
+    codes, link = np.unique(low.astype(np.int64) * size + high, return_inverse=True)
     heaviest = np.zeros(len(codes), np.float32)
     np.maximum.at(heaviest, link, weights[sound])
 
     low, high = (part.astype(np.int32) for part in np.divmod(codes, size))
     anchor, neighbour = np.concatenate([low, high]), np.concatenate([high, low])
-    weight, edges = np.tile(heaviest, 2), np.tile(edges.astype(np.int32), 2)
+    weight = np.tile(heaviest, 2)
     degree = np.bincount(anchor, minlength=size).astype(np.int32)
-    order = np.lexsort((neighbour, -degree[neighbour], -edges, -weight, anchor))
-    order = order[~offensive[neighbour[order]]]
+    # Popularity alone would put "person" and "water" near the top of most lists.
+    closeness = np.tile(_shared_neighbours(anchor, neighbour, degree), 2)
+    closeness /= np.sqrt(degree)[neighbour]
+    order = np.lexsort((neighbour, -degree[neighbour], -closeness, -weight, anchor))
+    order = order[~unwanted[neighbour[order]]]
 
     counts = np.bincount(anchor[order], minlength=size)
     depth = MAX_NEIGHBOURS
@@ -90,3 +100,17 @@ def _rank(
     rank = np.arange(len(order)) - np.repeat(np.cumsum(counts) - counts, counts)
     kept = order[rank < depth]
     return np.minimum(counts, depth), neighbour[kept], np.rint(weight[kept] * 10).clip(max=255)
+
+
+def _shared_neighbours(anchor: np.ndarray, neighbour: np.ndarray, degree: np.ndarray) -> np.ndarray:
+    """How many neighbours the ends of each link share; the links' second half mirrors the first."""
+    graph = csr_array((np.ones(len(anchor), bool), (anchor, neighbour)), shape=(len(degree),) * 2)
+    ends = anchor.reshape(2, -1)
+    # Walking from the end with fewer neighbours keeps the work small next to a hub.
+    minor, major = np.where(degree[ends[0]] <= degree[ends[1]], ends, ends[::-1])
+    shared = np.zeros(len(minor), np.float32)
+    for start in range(0, len(minor), _LINKS_PER_STEP):
+        step = slice(start, start + _LINKS_PER_STEP)
+        link, third = graph[minor[step]].nonzero()
+        shared[step] = np.bincount(link, graph[major[step][link], third])
+    return shared

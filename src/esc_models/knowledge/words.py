@@ -32,7 +32,7 @@ _STOP_WORDS = PARTICLES | _set(
     no not never ever always often sometimes usually again already still yet now soon once
     also too very quite rather just only even almost really actually pretty maybe perhaps
     probably definitely certainly absolutely totally completely especially exactly honestly
-    however therefore instead anyway anymore etc well sure kinda sorta gonna wanna gotta
+    however indeed therefore instead anyway anymore etc well sure kinda sorta gonna wanna gotta
     im ive youre youve hes shes theyre thats whats theres dont doesnt didnt cant couldnt wont
     wouldnt shouldnt isnt arent wasnt werent havent hasnt hadnt aint
     don doesn didn couldn wouldn shouldn isn aren wasn weren haven hasn hadn ll ve re nt
@@ -45,6 +45,17 @@ _STOP_WORDS = PARTICLES | _set(
 _LEMMAS = {
     "felt": "feel",
     "feeling": "feel",
+    "thinking": "think",
+    "finding": "find",
+    "hearing": "hear",
+    "coping": "cope",
+    "ending": "end",
+    "playing": "play",
+    "sitting": "sit",
+    "hanging": "hang",
+    "growing": "grow",
+    "handling": "handle",
+    "meetings": "meet",
     "left": "leave",
     "living": "live",
     "broke": "break",
