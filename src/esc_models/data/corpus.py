@@ -9,7 +9,7 @@ from typing import Any
 
 from esc_models.data.conversation import parse_messages
 from esc_models.data.dialogue import Dialogue
-from esc_models.data.esconv import is_multiesc, parse_record
+from esc_models.data.esconv import is_multiesc, parse_record, unwrap
 from esc_models.data.protocols import check_protocol
 from esc_models.data.records import read_records
 from esc_models.data.splits import (
@@ -86,7 +86,7 @@ def fetch_esconv() -> Path:
         try:
             file = hf_hub_download(ESCONV_REPOSITORY, name, repo_type="dataset", revision=revision)
         except Exception as error:  # The Hub's client lets its HTTP library's own errors through.
-            cause = str(error).strip().partition("\n")[0] or type(error).__name__
+            cause = str(error.__cause__ or error).strip().partition("\n")[0] or type(error).__name__
             raise InputError(
                 f"cannot download {name} of the Hub dataset {ESCONV_REPOSITORY} ({cause}); "
                 "try again, or pass --data PATH to read a copy"
@@ -110,7 +110,7 @@ def _files_in(folder: Path) -> list[Path]:
 
 
 def _read_file(file: Path, protocol: str) -> Corpus:
-    records = list(read_records(file))
+    records = [(place, unwrap(record, place)) for place, record in read_records(file)]
     if not records:
         raise InputError(f"{file}: no dialogues in this file")
     dialogues = [_dialogue(record, place) for place, record in records]

@@ -1,5 +1,7 @@
 """The one type that every reader returns and every model reads."""
 
+import re
+import unicodedata
 from dataclasses import dataclass
 from typing import Literal
 
@@ -9,6 +11,9 @@ Speaker = Literal["seeker", "supporter"]
 
 MAX_TEXT_CHARACTERS = 100_000
 MAX_UTTERANCES = 10_000
+
+_TERMINAL_CODE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 _SPEAKERS: dict[str, Speaker] = {
     **dict.fromkeys(("seeker", "user", "usr", "speaker"), "seeker"),
@@ -43,15 +48,15 @@ def parse_speaker(role: object, place: str) -> Speaker:
 
 
 def parse_text(text: object, place: str) -> str:
-    """Check that a field is text of a sane size, and put it on one line."""
+    """Check that a field is text of a sane size, and make it one line of plain text."""
     if not isinstance(text, str):
         raise InputError(f"{place}: expected text, found {text!r:.60}")
     if len(text) > MAX_TEXT_CHARACTERS:
-        raise InputError(
-            f"{place}: {len(text):,} characters; the limit is {MAX_TEXT_CHARACTERS:,}"
-        )
+        raise InputError(f"{place}: {len(text):,} characters; the limit is {MAX_TEXT_CHARACTERS:,}")
     # JSON can spell half an emoji, which no tokenizer or Arrow file accepts.
-    return " ".join(text.encode(errors="replace").decode().split())
+    text = text.encode(errors="replace").decode()
+    text = _CONTROL_CHARACTER.sub(" ", _TERMINAL_CODE.sub("", text))
+    return " ".join(unicodedata.normalize("NFC", text).split())
 
 
 def check_length(utterances: int, place: str) -> None:

@@ -1,5 +1,6 @@
 """One ESConv record as a `Dialogue`, in the Hub's form, the authors' or MultiESC's."""
 
+import json
 from typing import Any
 
 from esc_models.data.dialogue import Dialogue, Utterance, check_length, parse_speaker, parse_text
@@ -17,6 +18,17 @@ def parse_record(record: dict[str, Any], place: str) -> Dialogue:
         tuple(_utterance(entry, f"{place}, message {n}") for n, entry in enumerate(entries, 1)),
         "" if situation is None else parse_text(situation, f"{place}, situation"),
     )
+
+
+def unwrap(record: dict[str, Any], place: str) -> dict[str, Any]:
+    """Undo `load_dataset`, which gives each line of the Hub's files as a string under "text"."""
+    text = record.get("text")
+    if len(record) > 1 or not isinstance(text, str) or not text.startswith("{"):
+        return record
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f'{place}: the JSON under "text" is malformed or cut off') from error
 
 
 def is_multiesc(record: dict[str, Any]) -> bool:

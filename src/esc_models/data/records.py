@@ -59,8 +59,10 @@ def _values(text: str, path: str | Path) -> Iterator[tuple[str, Any]]:
         except (ValueError, RecursionError) as error:
             raise InputError(f"{path}, line {line}: {error}") from error
         if isinstance(value, list):
+            # An array that spans lines has its items on other lines than the one it opens on.
+            place = path if text.find("\n", start, end) >= 0 else f"{path}, line {line}"
             for number, item in enumerate(value, 1):
-                yield f"{path}, line {line}, item {number}", item
+                yield f"{place}, item {number}", item
         else:
             yield f"{path}, line {line}", value
 

@@ -1,0 +1,33 @@
+import pytest
+
+from esc_models.data.strategies import STRATEGIES, parse_strategy
+from esc_models.errors import InputError
+
+
+@pytest.mark.parametrize(
+    ("label", "strategy"),
+    [
+        ("Questions", "Question"),
+        ("Other", "Others"),
+        (" reflection  of Feelings\n", "Reflection of feelings"),
+        ("SELF_DISCLOSURE", "Self-disclosure"),
+        ("Affirmation & Reassurance", "Affirmation and Reassurance"),
+        (" Direct Guidance ", "Direct Guidance"),
+        ("Providing Suggestions or Information", "Providing Suggestions or Information"),
+        ("提问", "提问"),
+        (" ", None),
+        (None, None),
+    ],
+)
+def test_spellings_of_the_eight_are_unified_and_other_labels_kept(label, strategy):
+    assert parse_strategy(label, "here") == strategy
+
+
+def test_the_eight_stay_distinct_in_capitals():
+    assert tuple(parse_strategy(name.upper(), "here") for name in STRATEGIES) == STRATEGIES
+    assert len(set(STRATEGIES)) == 8
+
+
+def test_a_label_must_be_text():
+    with pytest.raises(InputError, match=r"^here, strategy: expected text, found 0$"):
+        parse_strategy(0, "here")
