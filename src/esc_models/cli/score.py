@@ -12,6 +12,7 @@ from typing import Any
 from esc_models.cli.report import print_scores
 from esc_models.data.dialogue import parse_text
 from esc_models.data.records import read_records
+from esc_models.data.strategies import parse_strategy
 from esc_models.errors import InputError
 
 logger = logging.getLogger(__name__)
@@ -27,7 +28,8 @@ def run(options: argparse.Namespace) -> None:
     for place, record in read_records(options.file):
         predictions.append(_text(record, "prediction", place))
         references.append(_text(record, "reference", place))
-        predicted, gold = (_name(record, key, place) for key in ("predicted_strategy", "strategy"))
+        predicted = parse_strategy(record.get("predicted_strategy"), place)
+        gold = parse_strategy(record.get("strategy"), place)
         if predicted and gold:
             strategies.append((predicted, gold))
     if not predictions:
@@ -62,7 +64,3 @@ def _text(record: dict[str, Any], key: str, place: str) -> str:
     if key not in record:
         raise InputError(f'{place}: no "{key}" among the keys {list(record)!r:.100}')
     return parse_text(record[key], f'{place}, "{key}"')
-
-
-def _name(record: dict[str, Any], key: str, place: str) -> str:
-    return "" if record.get(key) is None else _text(record, key, place)

@@ -1,0 +1,91 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from esc_models.cli import main
+
+ROW = {"prediction": "So sad", "reference": "so glad"}
+
+
+@pytest.fixture
+def score(tmp_path, monkeypatch, capsys):
+    """Run the command on some rows, with no Java to wait for."""
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+
+    def run(rows, *flags):
+        (tmp_path / "rows.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+        return main(["score", "rows.jsonl", *flags]), *capsys.readouterr()
+
+    return run
+
+
+def test_json_holds_the_text_scores_and_the_signature(score):
+    status, out, _ = score([ROW, {"prediction": "", "reference": "why"}], "--json")
+    scores = json.loads(out)
+    assert status == 0
+    assert " ".join(scores) == "bleu1 bleu2 bleu3 bleu4 rouge_l meteor cider dist1 dist2 signature"
+    assert scores["rouge_l"] == pytest.approx(25)
+    assert scores["meteor"] is None
+    assert "|examples:2|" in scores["signature"]
+
+
+def test_table_rounds_marks_what_is_unavailable_and_leaves_out_the_matrix(score):
+    _, out, _ = score([{**ROW, "strategy": "Question", "predicted_strategy": "Question"}])
+    table = dict(line.split() for line in out.splitlines())
+    assert table["bleu1"] == "50.00"
+    assert table["meteor"] == "unavailable"
+    assert table["strategy_accuracy"] == "100.00"
+    assert "confusion_matrix" not in table
+
+
+def test_spellings_of_one_strategy_are_one_strategy(score):
+    _, out, _ = score(
+        [{**ROW, "strategy": "Questions", "predicted_strategy": "question"}], "--json"
+    )
+    assert json.loads(out)["confusion_matrix"] == {"Question": {"Question": 1}}
+
+
+def test_strategy_scores_cover_the_rows_that_name_both_and_say_so(score, caplog):
+    rows = [
+        {**ROW, "strategy": "Question", "predicted_strategy": "Others"},
+        {**ROW, "strategy": "Question", "predicted_strategy": None},
+        ROW,
+    ]
+    _, out, _ = score(rows, "--json")
+    assert json.loads(out)["confusion_matrix"]["Question"] == {"Others": 1, "Question": 0}
+    assert "1 of 3 examples" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ([], "rows.jsonl: no predictions"),
+        ([ROW, {"reply": "a", "reference": "a"}], 'rows.jsonl, line 2: no "prediction"'),
+        ([{**ROW, "prediction": None}], 'line 1, "prediction": expected text, found None'),
+        ([ROW, {**ROW, "reference": ["a"]}], 'line 2, "reference": expected text'),
+        ([{**ROW, "strategy": 3}], "line 1, strategy: expected text, found 3"),
+    ],
+)
+def test_a_bad_file_gets_one_line_that_names_the_place(score, rows, message):
+    status, out, err = score(rows)
+    assert (status, out) == (2, "")
+    [line] = err.splitlines()
+    assert message in line
+
+
+def test_scoring_standard_input_does_not_import_torch(tmp_path):
+    program = (
+        "import sys; from esc_models.cli import main; "
+        "sys.exit(main(['score', '-', '--json']) or 'torch' in sys.modules)"
+    )
+    finished = subprocess.run(
+        [sys.executable, "-c", program],
+        input=json.dumps(ROW).encode(),
+        env={"PATH": str(tmp_path)},
+        capture_output=True,
+        check=True,
+    )
+    assert json.loads(finished.stdout)["rouge_l"] == pytest.approx(50)
