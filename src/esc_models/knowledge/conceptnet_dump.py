@@ -8,7 +8,7 @@ from tempfile import TemporaryFile
 from typing import IO
 from urllib.request import urlopen
 
-from huggingface_hub import cached_assets_path
+from huggingface_hub import cached_assets_path, constants
 from tqdm import tqdm
 
 from esc_models.errors import InputError
@@ -60,7 +60,7 @@ def _from_url(url: str) -> ConceptIndex:
 
 
 def _cache_path(key: str) -> Path:
-    folder = cached_assets_path("esc_models", namespace="conceptnet")
+    folder = cached_assets_path("esc_models", "conceptnet", assets_dir=constants.HF_ASSETS_CACHE)
     return folder / f"{key}-v{FORMAT_VERSION}.{_BUILD_REVISION}.safetensors"
 
 

@@ -75,7 +75,7 @@ def _edge(line: str) -> Edge | None:
     relation, start, end = relation.strip(), start.strip(), end.strip()
     if not relation.startswith("/r/"):
         raise ValueError(f"expected a relation such as /r/IsA, found {relation!r:.60}")
-    for node in (start,) if relation == "/r/ExternalURL" else (start, end):
+    for node in () if relation == "/r/ExternalURL" else (start, end):
         if not node.startswith("/c/"):
             raise ValueError(f"expected a concept such as /c/en/job, found {node!r:.60}")
     # Nine rows in ten are not wanted, and parsing their JSON would be most of the work.
