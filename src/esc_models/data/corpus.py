@@ -12,6 +12,7 @@ from esc_models.data.dialogue import Dialogue
 from esc_models.data.esconv import is_multiesc, parse_record, unwrap
 from esc_models.data.protocols import check_protocol
 from esc_models.data.records import read_records
+from esc_models.data.sample import SAMPLE, SAMPLE_DIALOGUES
 from esc_models.data.splits import (
     ESCONV_DIALOGUES,
     SPLITS,
@@ -30,6 +31,12 @@ Corpus = dict[str, list[Dialogue]]
 ESCONV_REPOSITORY = "thu-coai/esconv"
 
 _SUFFIXES = (".txt", ".json", ".jsonl")
+
+
+def open_corpus(source: str | Path | None, protocol: str) -> Corpus:
+    """The corpus at a path, the bundled sample by its name, or for None the official ESConv."""
+    path = fetch_esconv() if source is None else SAMPLE_DIALOGUES if source == SAMPLE else source
+    return read_corpus(path, protocol)
 
 
 def read_corpus(path: str | Path, protocol: str = "merged") -> Corpus:

@@ -26,6 +26,7 @@ _EVERYDAY_EDGES = 150
 _UNWANTED = re.compile(
     r"fuck|shit|bitch|whore|suicid|\bkill \w*self\b"
     r"|\b(?:asshole|cunt|fagg?ot|masturbat|negro|nigg[ae]|piss|slut|wank)"
+    r"|\b(?:cripple[ds]?|hookers?|idiots?|imbeciles?|morons?|prostitutes?|stupid)\b"
     r"|\b(?:arse|ass|bastard|cock|crap|dick|dyke|fag|pussy|retard|retarded|tranny|twat)s?\b"
 )
 

@@ -23,7 +23,7 @@ CONCEPTNET_URL = (
 TIMEOUT_SECONDS = 30
 
 # Raise this when the same dump would give another index in the same format.
-_BUILD_REVISION = 2
+_BUILD_REVISION = 3
 
 
 def load_conceptnet(source: str | Path) -> ConceptIndex:

@@ -2,5 +2,8 @@
 
 from pathlib import Path
 
+# Stands for either of them where a path is asked for.
+SAMPLE = "bundled-sample"
+
 SAMPLE_DIALOGUES: Path = Path(__file__).parent / "dialogues"
 SAMPLE_GRAPH: Path = Path(__file__).parent / "conceptnet.csv"

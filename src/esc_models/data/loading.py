@@ -1,0 +1,128 @@
+"""From a corpus to the `DatasetDict` that a Trainer takes, or to Parquet for anyone else."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, ClassVar, Protocol, Self, TypeVar
+
+from datasets import Dataset, DatasetDict, Features, Value
+from datasets.fingerprint import Hasher
+
+from esc_models.data.builder import Annotator, EsconvBuilder, row_to_dialogue
+from esc_models.data.corpus import Corpus, hold_out, open_corpus
+from esc_models.data.dialogue import Dialogue
+from esc_models.data.protocols import PAPER_REFERENCE_TOKENS, Example, cut_examples
+from esc_models.errors import InputError
+from esc_models.files import staged
+
+_CARD = """\
+---
+configs:
+- config_name: default
+  data_files:
+{files}---
+
+Emotional-support dialogues, one a row, exported by esc-models. A model detected each message's
+`emotion`, and `concepts` are the terms of a concept graph that it mentions. The corpus keeps its
+own licence (ESConv's is CC BY-NC 4.0), and ConceptNet's is CC BY-SA 4.0.
+"""
+
+
+class Processor(Protocol):
+    tokenizer: Any
+    columns: ClassVar[Mapping[str, Any]]
+
+    @property
+    def knowledge(self) -> Annotator: ...
+
+    def fit(self, dialogues: Iterable[Dialogue]) -> Self: ...
+
+    def encode(self, dialogue: Dialogue, stops: Sequence[int]) -> list[dict[str, Any]]: ...
+
+    def encode_reply(self, example: Example, limit: int | None) -> dict[str, Any]: ...
+
+    def to_dict(self) -> dict[str, Any]: ...
+
+
+AnyProcessor = TypeVar("AnyProcessor", bound=Processor)
+
+
+def load_esconv(
+    path: str | Path | None, processor: AnyProcessor, protocol: str = "merged"
+) -> tuple[AnyProcessor, DatasetDict]:
+    """A copy of the processor fitted to the training split, and every split's encoded examples.
+
+    With None for `path`, the official corpus is fetched. A corpus without a validation split gets
+    one from its training dialogues.
+    """
+    return fit_and_encode(hold_out(open_corpus(path, protocol)), processor, protocol)
+
+
+def export_esconv(path: str | Path | None, processor: Processor, folder: str | Path) -> None:
+    """Write the dialogues with their emotions and concepts, for `datasets.load_dataset(folder)`."""
+    folder = Path(folder).resolve()
+    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
+        raise InputError(f"{folder}: exists already; export to a new folder")
+    corpus = open_corpus(path, "merged")
+    with staged(folder) as draft:
+        draft.mkdir()
+        for split, dialogues in corpus.items():
+            annotated = EsconvBuilder(split, dialogues, processor.knowledge).build()
+            annotated.to_parquet(draft / f"{split}.parquet")
+        files = "".join(f"  - split: {split}\n    path: {split}.parquet\n" for split in corpus)
+        (draft / "README.md").write_text(_CARD.format(files=files), "utf-8")
+
+
+def fit_and_encode(
+    corpus: Corpus, processor: AnyProcessor, protocol: str
+) -> tuple[AnyProcessor, DatasetDict]:
+    train = EsconvBuilder("train", corpus["train"], processor.knowledge).build()
+    fitted = processor.fit(map(row_to_dialogue, train))
+    return fitted, DatasetDict(
+        {split: encode_split(split, corpus[split], fitted, protocol) for split in corpus}
+    )
+
+
+def encode_split(
+    split: str, dialogues: Sequence[Dialogue], processor: Processor, protocol: str
+) -> Dataset:
+    """A row for each example: the model's inputs and labels, and what people want to read."""
+    if not any(cut_examples(dialogue, protocol) for dialogue in dialogues):
+        raise InputError(f"the {split} split has no supporter's reply to learn or score")
+    limit = PAPER_REFERENCE_TOKENS if protocol == "paper" else None
+    # No column may be called "strategy": handed to `generate`, it would force the gold one.
+    about = {"id": Value("string"), "gold_strategy": Value("string"), "length": Value("int32")}
+    features = Features({**about, **processor.columns})
+
+    def encode(batch: Mapping[str, list[Any]]) -> dict[str, list[Any]]:
+        rows = []
+        for values in zip(*batch.values(), strict=True):
+            dialogue = row_to_dialogue(dict(zip(batch, values, strict=True)))
+            examples = cut_examples(dialogue, protocol)
+            sources = processor.encode(dialogue, [example.start for example in examples])
+            for example, source in zip(examples, sources, strict=True):
+                row = source | processor.encode_reply(example, limit)
+                row |= {"id": example.id, "gold_strategy": example.strategy}
+                if protocol == "paper":  # MultiESC's labels are not ESConv's, whatever their names
+                    row["gold_strategy"] = None
+                rows.append(row | {"length": len(row["input_ids"])})
+        return {column: [row[column] for row in rows] for column in features}
+
+    annotated = EsconvBuilder(split, dialogues, processor.knowledge).build()
+    settings = [
+        split,
+        protocol,
+        processor.to_dict(),
+        sorted(processor.tokenizer.get_vocab().items()),
+    ]
+    return annotated.map(
+        encode,
+        batched=True,
+        batch_size=64,
+        remove_columns=annotated.column_names,
+        features=features,
+        # Encoding is quick, so it is never reused; the name only keeps unlike runs' files apart.
+        new_fingerprint=Hasher.hash(json.dumps(settings)),
+        load_from_cache_file=False,
+        desc=f"Encoding {split} split",
+    )

@@ -1,0 +1,83 @@
+"""The forms in which a caller hands over one conversation, or many, to be answered."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from esc_models.data.conversation import parse_messages
+from esc_models.data.dialogue import Dialogue
+from esc_models.errors import InputError
+
+
+@dataclass(frozen=True)
+class Request:
+    """`texts` has one entry for each message as given, so the situation for a system message."""
+
+    dialogue: Dialogue
+    texts: tuple[str, ...]
+    strategy: Any = None
+
+
+def parse_request(
+    conversation: object,
+    situation: object = None,
+    strategy: Any = None,
+    place: str = "conversation",
+) -> Request:
+    """Read a seeker's text, a list of messages, or `{"messages", "situation"?, "strategy"?}`.
+
+    A conversation's own situation and strategy win over the arguments.
+    """
+    messages: Any = conversation
+    if isinstance(conversation, str):
+        messages = [{"role": "user", "content": conversation}]
+    elif isinstance(conversation, Mapping):
+        if "messages" not in conversation:
+            raise InputError(f'{place}: no "messages" list; the keys are {[*conversation]!r:.120}')
+        messages = conversation["messages"]
+        situation = conversation.get("situation") or situation
+        strategy = conversation.get("strategy") or strategy
+    dialogue = parse_messages(messages, situation, place)
+    spoken = (utterance.text for utterance in dialogue.utterances)
+    is_system = (message["role"].strip().lower() == "system" for message in messages)
+    texts = tuple(dialogue.situation if system else next(spoken) for system in is_system)
+    return Request(dialogue, texts, strategy)
+
+
+def parse_requests(
+    inputs: Any, situation: object = None, strategy: object = None
+) -> tuple[list[Request], bool]:
+    """The requests in `inputs`, and whether it was a batch of conversations or a single one.
+
+    For a batch, `situation` and `strategy` are each one for all, or a list with one for each.
+    """
+    if isinstance(inputs, Iterable) and not isinstance(inputs, str | Mapping):
+        inputs = list(inputs)
+    is_batch = isinstance(inputs, list) and bool(inputs) and not _is_message(inputs[0])
+    conversations = inputs if is_batch else [inputs]
+    rows = zip(
+        conversations,
+        for_each(situation, "situation", len(conversations)),
+        for_each(strategy, "strategy", len(conversations)),
+        strict=True,
+    )
+    return [
+        parse_request(*row, place=f"conversation {number}" if is_batch else "conversation")
+        for number, row in enumerate(rows, 1)
+    ], is_batch
+
+
+def _is_message(item: object) -> bool:
+    return isinstance(item, Mapping) and "messages" not in item
+
+
+def for_each(value: object, name: str, rows: int) -> list[object]:
+    if not isinstance(value, list | tuple):
+        return [value] * rows
+    if len(value) != rows:
+        advice = "; to choose among several, pass a set" if name == "strategy" else ""
+        raise InputError(
+            f"{name}: a list needs one entry for each of {rows} conversation(s), "
+            f"not {len(value)}{advice}"
+        )
+    return list(value)

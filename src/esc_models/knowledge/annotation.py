@@ -1,0 +1,63 @@
+"""A processor's knowledge: what it adds to utterances, and how a checkpoint keeps it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+from esc_models.data.dialogue import Dialogue, Utterance
+from esc_models.knowledge.conceptnet import ConceptIndex
+from esc_models.knowledge.emotion_adapter import ADAPTER_FILE, EmotionAdapter
+from esc_models.knowledge.emotions import BUILT_IN, EmotionDetector
+from esc_models.pretrained.format import Name, require_file
+
+INDEX_FILE = "concept_index.safetensors"
+
+
+@dataclass(frozen=True)
+class Knowledge:
+    """An emotion detector and a concept index. Either may be absent."""
+
+    emotions: EmotionDetector | None = None
+    concepts: ConceptIndex | None = None
+
+    @classmethod
+    def load(cls, name: Name, contents: Mapping[str, Any], hub: Mapping[str, Any]) -> Self:
+        """Open what `contents`, as saved from the property of that name, says a checkpoint has."""
+        detector, index = contents["emotions"], None
+        if detector == BUILT_IN:
+            detector = EmotionAdapter.load(require_file(name, ADAPTER_FILE, hub))
+        if contents["concepts"]:
+            index = ConceptIndex.load(require_file(name, INDEX_FILE, hub))
+        return cls(None if detector is None else EmotionDetector(detector), index)
+
+    def save(self, folder: Path) -> None:
+        if self.emotions and self.emotions.adapter:
+            self.emotions.adapter.save(folder / ADAPTER_FILE)
+        if self.concepts is not None:
+            self.concepts.save(folder / INDEX_FILE)
+
+    @property
+    def contents(self) -> dict[str, Any]:
+        return {
+            "emotions": self.emotions.name if self.emotions else None,
+            "concepts": self.concepts is not None,
+        }
+
+    @property
+    def digest(self) -> str:
+        parts = self.emotions, self.concepts
+        return "|".join("none" if part is None else part.digest for part in parts)
+
+    def annotate(self, dialogues: Sequence[Dialogue]) -> list[Dialogue]:
+        """Give each utterance its emotion and the concepts it mentions, from its text alone."""
+        texts = [utterance.text for dialogue in dialogues for utterance in dialogue.utterances]
+        emotions = dict(zip(texts, self.emotions(texts), strict=True)) if self.emotions else {}
+
+        def annotated(utterance: Utterance) -> Utterance:
+            concepts = () if self.concepts is None else self.concepts.mentions(utterance.text)
+            return replace(
+                utterance, emotion=emotions.get(utterance.text), concepts=tuple(concepts)
+            )
+
+        return [replace(d, utterances=tuple(map(annotated, d.utterances))) for d in dialogues]

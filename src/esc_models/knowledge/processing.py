@@ -1,0 +1,128 @@
+"""What the models' processors share: messages in, knowledge added, and all of it saved."""
+
+from collections.abc import Mapping, Sequence
+from inspect import signature
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from transformers import AutoTokenizer, BatchFeature, ProcessorMixin
+
+from esc_models.data.dialogue import Dialogue
+from esc_models.data.requests import parse_requests
+from esc_models.knowledge.annotation import Knowledge
+from esc_models.pretrained.format import (
+    FORMAT_VERSION,
+    SHIM,
+    InstalledCode,
+    Name,
+    check_format,
+    hub_options,
+    read_json,
+    reading,
+    write_shim,
+)
+
+
+class DialogueProcessor(InstalledCode, ProcessorMixin):
+    """Subclasses take `tokenizer` and JSON settings in `__init__`, and say how to encode."""
+
+    knowledge = Knowledge()
+
+    def encode(self, dialogue: Dialogue, stops: Sequence[int]) -> list[dict[str, Any]]:
+        """For each stop, the model's inputs after `utterances[:stop]`, and their `concepts`.
+
+        The dialogue is annotated already. Training, evaluation and chat all come through here.
+        """
+        raise NotImplementedError
+
+    def collate(self, rows: Sequence[Mapping[str, Any]]) -> dict[str, np.ndarray]:
+        """Pad encoded rows into a batch of the model's arguments, leaving out all else."""
+        raise NotImplementedError
+
+    def prepare(self, dialogues: Sequence[Dialogue]) -> list[dict[str, Any]]:
+        """For each dialogue, the encoded row from which its next reply is written."""
+        annotated = self.knowledge.annotate(dialogues)
+        return [self.encode(dialogue, [len(dialogue.utterances)])[0] for dialogue in annotated]
+
+    def __call__(
+        self,
+        messages: Any,
+        situation: str | Sequence[str | None] | None = None,
+        return_tensors: str | None = None,
+        padding: bool = True,
+    ) -> BatchFeature:
+        """Encode a conversation, or a list of them, as one padded batch.
+
+        `padding` is accepted for habit's sake: the rows of a batch are always padded.
+        """
+        requests, _ = parse_requests(messages, situation)
+        batch = self.collate(self.prepare([request.dialogue for request in requests]))
+        if return_tensors is None:
+            return BatchFeature({key: array.tolist() for key, array in batch.items()})
+        return BatchFeature(batch, tensor_type=return_tensors)
+
+    def apply_chat_template(
+        self,
+        conversation: Any,
+        tokenize: bool = False,
+        return_dict: bool = False,
+        add_generation_prompt: bool = True,
+        **kwargs: Any,
+    ) -> Any:
+        """The inputs that a call gives, their ids alone, or, to look at, their text.
+
+        The decoder always writes the next turn, so `add_generation_prompt` changes nothing.
+        """
+        inputs = self(conversation, **kwargs)
+        if tokenize:
+            return inputs if return_dict else inputs["input_ids"]
+        rows = zip(inputs["input_ids"], inputs["attention_mask"], strict=True)
+        texts = [self.tokenizer.decode(ids[: int(sum(mask))]) for ids, mask in rows]
+        _, is_batch = parse_requests(conversation, kwargs.get("situation"))
+        return texts if is_batch else texts[0]
+
+    def decode_replies(self, ids: Any) -> list[str]:
+        """The text of generated ids or of labels, whichever way they are padded."""
+        rows = [[token for token in row if token >= 0] for row in ids.tolist()]
+        texts = self.batch_decode(
+            rows, skip_special_tokens=True, clean_up_tokenization_spaces=False
+        )
+        return [text.strip() for text in texts]
+
+    def to_dict(self) -> dict[str, Any]:
+        settings = [name for name in signature(type(self)).parameters if name != "tokenizer"]
+        return {
+            **{name: getattr(self, name) for name in settings},
+            "knowledge": self.knowledge.contents,
+            "format_version": FORMAT_VERSION,
+            "processor_class": type(self).__name__,
+            "auto_map": {"AutoProcessor": f"{SHIM}.{type(self).__name__}"},
+        }
+
+    def save_pretrained(self, save_directory: Name, *args: Any, **kwargs: Any) -> list[str]:
+        return super().save_pretrained(str(save_directory), *args, **kwargs)
+
+    def to_json_file(self, json_file_path: Name) -> None:
+        """`save_pretrained` writes through here, after it has begun to track files to upload."""
+        folder = Path(json_file_path).parent
+        write_shim(folder)
+        self.knowledge.save(folder)
+        super().to_json_file(json_file_path)
+
+    @classmethod
+    def from_pretrained(cls, pretrained_model_name_or_path: Name, **kwargs: Any) -> Self:
+        """Open a checkpoint's processor. Keywords that name its settings replace them."""
+        name, hub = pretrained_model_name_or_path, hub_options(kwargs)
+        with reading(name):
+            stored = read_json(name, "processor_config.json", hub)
+            check_format(stored)
+            # Given no vocabulary, transformers makes up a tokenizer with an empty one.
+            for file in ("tokenizer.json", "tokenizer_config.json"):
+                read_json(name, file, hub)
+            stored |= {"tokenizer": AutoTokenizer.from_pretrained(name, **hub), **kwargs}
+            processor = cls(
+                **{key: stored[key] for key in signature(cls).parameters if key in stored}
+            )
+            processor.knowledge = Knowledge.load(name, stored["knowledge"], hub)
+        return processor

@@ -1,0 +1,41 @@
+"""What a caller may ask of a reply's strategy."""
+
+from collections.abc import Collection, Sequence, Set
+
+from esc_models.data.requests import for_each
+from esc_models.data.strategies import parse_strategy
+from esc_models.errors import InputError
+from esc_models.modern.configuration import ModernConfig
+
+Choice = str | Set[str] | None
+"""A name forces that strategy, a set limits the prediction to its members, None leaves it free."""
+
+Steering = Choice | Sequence[Choice]
+"""One choice for all rows, or a list with one for each."""
+
+
+def allowed_strategies(steering: Steering, config: ModernConfig, rows: int) -> list[list[bool]]:
+    """For each row, which of the model's strategies it may use."""
+    choices, names = for_each(steering, "strategy", rows), config.strategies
+    if not config.use_memory and any(choice is not None for choice in choices):
+        raise InputError("this model has no memory, so a strategy cannot steer its reply")
+    return [[name in chosen for name in names] for chosen in (_resolve(c, names) for c in choices)]
+
+
+def _resolve(choice: object, names: Sequence[str]) -> Collection[str]:
+    if choice is None:
+        return names
+    if not isinstance(choice, Set):
+        return {_known(choice, names)}
+    if not choice:
+        raise InputError("the set of strategies to choose from is empty")
+    return {_known(name, names) for name in choice}
+
+
+def _known(name: object, names: Sequence[str]) -> str:
+    if isinstance(name, str):
+        spelling = name if name in names else parse_strategy(name, "strategy") or ""
+        for known in sorted(names, key=lambda known: known != spelling):
+            if known.casefold() == spelling.casefold():
+                return known
+    raise InputError(f"unknown strategy {name!r:.60}; this model has: {', '.join(names)}")

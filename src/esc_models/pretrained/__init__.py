@@ -1,0 +1,1 @@
+"""What every model here shares as a Hugging Face model: format, loading, LoRA."""

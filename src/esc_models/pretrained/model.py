@@ -1,0 +1,85 @@
+"""Loading that gives the stored weights, all of them, or an error."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+from peft import PeftConfig
+from transformers import AutoConfig, GenerationConfig, PreTrainedModel
+
+from esc_models.errors import InputError
+from esc_models.pretrained.format import (
+    InstalledCode,
+    Name,
+    find_file,
+    hub_options,
+    read_json,
+    reading,
+    require_file,
+)
+from esc_models.pretrained.lora import merge_adapter
+
+
+def load_whole(from_pretrained: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    """Call a `from_pretrained`, refusing the weights that it would fill in at random."""
+    wants_report = kwargs.pop("output_loading_info", False)
+    kwargs.update(output_loading_info=True, ignore_mismatched_sizes=True)
+    model, report = from_pretrained(*args, **kwargs)
+    absent = sorted([*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])])
+    if absent:
+        raise InputError(
+            f"the weights are incomplete: {len(absent)} missing or of another shape than the "
+            f"config's, such as {absent[0]}"
+        )
+    return (model, report) if wants_report else model
+
+
+class WholeModel(InstalledCode, PreTrainedModel):
+    """A model whose `from_pretrained` opens whole checkpoints and adapters, and nothing less."""
+
+    @classmethod
+    def _on_backbone(cls, backbone: Name, config: Any) -> Self:
+        """A model of `config` that holds the backbone's weights, with its other parts new."""
+        raise NotImplementedError
+
+    def lora_modules(self) -> tuple[str, list[str]]:
+        """A pattern for the layers that LoRA adapts, and the modules that the backbone lacks."""
+        raise NotImplementedError
+
+    @classmethod
+    def from_pretrained(cls, pretrained_model_name_or_path: Name, *args: Any, **kwargs: Any) -> Any:
+        name, hub = pretrained_model_name_or_path, hub_options(kwargs)
+        with reading(name):
+            config = cls.config_class.from_dict(read_json(name, "config.json", hub))
+            # Without it the start token is not forced, and replies go wrong with no error.
+            generation = GenerationConfig.from_dict(read_json(name, "generation_config.json", hub))
+            if not find_file(name, "adapter_config.json", hub):
+                return load_whole(super().from_pretrained, name, *args, **kwargs)
+            model = cls._from_adapter(name, kwargs.get("config") or config, hub)
+        model.generation_config = generation
+        if kwargs.get("dtype") not in (None, "auto") or kwargs.get("device_map") is not None:
+            return model._placed(kwargs.get("dtype"), kwargs.get("device_map"))
+        return model
+
+    @classmethod
+    def _from_adapter(cls, name: Name, config: Any, hub: dict[str, Any]) -> Self:
+        lora = PeftConfig.from_peft_type(**read_json(name, "adapter_config.json", hub))
+        weights = require_file(name, "adapter_model.safetensors", hub)
+        backbone = lora.base_model_name_or_path
+        with reading(backbone):
+            is_ours = AutoConfig.from_pretrained(backbone).model_type == config.model_type
+        base = cls.from_pretrained(backbone) if is_ours else cls._on_backbone(backbone, config)
+        model = merge_adapter(base, lora, weights)
+        model.name_or_path = model.config.name_or_path = str(name)
+        return model
+
+    def _placed(self, dtype: Any, device_map: Any) -> Self:
+        """A copy in another precision or place, made by transformers' own rules."""
+        model = super(WholeModel, type(self)).from_pretrained(
+            None,
+            config=self.config,
+            state_dict=self.state_dict(),
+            dtype=dtype,
+            device_map=device_map,
+        )
+        model.generation_config, model.name_or_path = self.generation_config, self.name_or_path
+        return model
