@@ -1,1 +1,48 @@
-"""Emotional-support and empathetic dialogue models for Hugging Face Transformers."""
+"""Emotional-support dialogue models for Hugging Face Transformers.
+
+Importing the package registers its models with the Auto classes, and the `emotional-support` task.
+"""
+
+import sys
+from pathlib import Path
+
+from esc_models.errors import InputError
+from esc_models.version import __version__
+
+__all__ = [
+    "CrisisGuard",
+    "DataCollatorForModern",
+    "InputError",
+    "MemoryCallback",
+    "ModernConfig",
+    "ModernForConditionalGeneration",
+    "ModernProcessor",
+    "ReplyMetrics",
+    "__version__",
+    "add_lora",
+    "export_esconv",
+    "load_esconv",
+    "load_metric",
+    "load_pretrained",
+]
+
+
+def _is_the_command() -> bool:
+    """Whether Python was started as `esc-models` or `python -m esc_models`."""
+    program = sys.orig_argv[-len(sys.argv) :][:1]
+    return program == ["esc_models"] or Path(*program).stem == "esc-models"
+
+
+# The commands import only what they use, which spares `--help` the seconds that torch takes.
+if not _is_the_command():
+    from esc_models.data.loading import export_esconv, load_esconv
+    from esc_models.evaluation.metric import load_metric
+    from esc_models.evaluation.reply_metrics import ReplyMetrics
+    from esc_models.loading import load_pretrained
+    from esc_models.modern.configuration import ModernConfig
+    from esc_models.modern.modeling import ModernForConditionalGeneration
+    from esc_models.modern.processing import DataCollatorForModern, ModernProcessor
+    from esc_models.pretrained.lora import add_lora
+    from esc_models.serving import pipeline as _pipeline  # noqa: F401
+    from esc_models.serving.crisis import CrisisGuard
+    from esc_models.training.callbacks import MemoryCallback

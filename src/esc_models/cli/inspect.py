@@ -8,7 +8,7 @@ import json
 from collections import Counter
 from typing import Any
 
-from esc_models.data.corpus import read_corpus
+from esc_models.data.corpus import open_corpus
 from esc_models.data.dialogue import Dialogue
 from esc_models.data.protocols import PROTOCOLS, cut_examples
 
@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    corpus = read_corpus(options.path, options.protocol)
+    corpus = open_corpus(options.path, options.protocol)
     splits = {split: _count(dialogues, options.protocol) for split, dialogues in corpus.items()}
     print(json.dumps({"splits": splits}, indent=2) if options.json else _table(splits))
 

@@ -1,0 +1,73 @@
+"""Talk to a model in the terminal."""
+
+import argparse
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from esc_models.cli.options import add_model_arguments, open_pipeline
+from esc_models.data.dialogue import parse_text
+from esc_models.errors import InputError
+
+_WELCOME = """\
+Replies are automated. This is a research model, not a counsellor.
+/strategy NAME forces a strategy, /strategy frees it, /reset starts again, /quit ends."""
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_model_arguments(parser)
+    parser.add_argument("--situation", metavar="TEXT", help="what the conversation is about")
+    parser.add_argument("--strategy", metavar="NAME", help="force this strategy")
+
+
+def run(options: argparse.Namespace) -> None:
+    parse_text(options.situation or "", "--situation")
+    support = open_pipeline(options)
+    strategy = options.strategy
+    support.model.check_strategy(strategy)
+    print(_WELCOME, file=sys.stderr)
+    messages: list[dict[str, Any]] = []
+    for line in _typed_lines():
+        command, _, name = line.partition(" ")
+        try:
+            if line == "/quit":
+                return
+            if line == "/reset":
+                messages = []
+            elif command == "/strategy":
+                support.model.check_strategy(name or None)
+                strategy = name or None
+            else:
+                asked = [*messages, {"role": "user", "content": line}]
+                reply = support(asked, situation=options.situation, strategy=strategy)[0]
+                text = reply["generated_text"]
+                messages = [
+                    *asked,
+                    {"role": "assistant", "content": text, "strategy": reply["strategy"]},
+                ]
+                print(f"supporter: {text}", flush=True)
+                if not reply["crisis"]:
+                    print(_reasons(reply), file=sys.stderr)
+        except InputError as error:
+            print(error, file=sys.stderr)  # and the conversation so far is kept
+
+
+def _typed_lines() -> Iterator[str]:
+    while True:
+        if sys.stdin.isatty():
+            print("you: ", end="", file=sys.stderr, flush=True)
+        line = sys.stdin.readline()
+        if not line:
+            return
+        if line.strip():
+            yield line.strip()
+
+
+def _reasons(reply: dict[str, Any]) -> str:
+    parts = {
+        "strategy": [reply["strategy"]],
+        "emotion": reply["emotions"][-1:],
+        "concepts": reply["concepts"],
+    }
+    reasons = (f"{name}: {', '.join(items)}" for name, items in parts.items() if items)
+    return f"  ({'; '.join(reasons)})"

@@ -1,0 +1,85 @@
+"""Score a model on a corpus, writing metrics.json and predictions.jsonl."""
+
+import argparse
+import json
+from pathlib import Path
+
+from esc_models.cli.options import add_model_arguments, open_model, positive
+from esc_models.cli.report import print_scores
+from esc_models.data.corpus import Corpus, hold_out, open_corpus
+from esc_models.data.dialogue import Dialogue
+from esc_models.data.protocols import PROTOCOLS, cut_examples
+from esc_models.data.splits import parse_split
+from esc_models.errors import InputError
+from esc_models.files import staged
+
+_COLUMNS = ("id", "prediction", "reference", "strategy", "predicted_strategy")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_model_arguments(parser)
+    parser.add_argument("--output_dir", metavar="DIR", type=Path, required=True)
+    parser.add_argument(
+        "--data",
+        metavar="PATH",
+        help='a corpus, or "bundled-sample" (default: the official ESConv)',
+    )
+    parser.add_argument(
+        "--split", help="train, validation or test (default: test, or the corpus's only split)"
+    )
+    parser.add_argument("--protocol", choices=PROTOCOLS, default="merged")
+    parser.add_argument("--limit", metavar="N", type=positive, help="only the first N examples")
+    parser.add_argument("--batch_size", metavar="N", type=positive, default=16)
+    parser.add_argument("--bf16", action="store_true", help="faster where the hardware has it")
+
+
+def run(options: argparse.Namespace) -> None:
+    import torch
+
+    from esc_models.data.loading import encode_split
+    from esc_models.evaluation.scoring import predict, score_predictions
+
+    model, processor = open_model(options)
+    if (model.generation_config.num_return_sequences or 1) > 1:
+        raise InputError("one reply to each example is scored; set num_return_sequences to 1")
+    split, dialogues = _choose_split(open_corpus(options.data, options.protocol), options.split)
+    options.output_dir.mkdir(parents=True, exist_ok=True)
+    if options.limit:
+        dialogues = _enough(dialogues, options.protocol, options.limit)
+    examples = encode_split(split, dialogues, processor, options.protocol)
+    examples = examples.take(min(options.limit or len(examples), len(examples)))
+    with torch.autocast(model.device.type, torch.bfloat16, enabled=options.bf16):
+        rows = predict(model, processor, examples, options.batch_size)
+    scores = score_predictions(rows, options.protocol, split)
+    settings = {
+        "decoding": model.generation_config.to_diff_dict(),
+        "seed": options.seed,
+        "bf16": options.bf16,
+    }
+    lines = (json.dumps({column: row[column] for column in _COLUMNS}) + "\n" for row in rows)
+    with staged(options.output_dir / "predictions.jsonl") as draft:
+        draft.write_text("".join(lines), "utf-8")
+    with staged(options.output_dir / "metrics.json") as draft:
+        draft.write_text(json.dumps(scores | {"settings": settings}, indent=2) + "\n", "utf-8")
+    print_scores(scores)
+
+
+def _choose_split(corpus: Corpus, asked: str | None) -> tuple[str, list[Dialogue]]:
+    if asked is None:
+        split = next(iter(corpus)) if len(corpus) == 1 else "test"
+    else:
+        split = parse_split(asked, "--split")
+    if split == "validation" and "train" in corpus:
+        corpus = hold_out(corpus)  # the dialogues that training held out, if it had to
+    if split not in corpus:
+        raise InputError(f"the corpus has no {split} split; --split can be {', '.join(corpus)}")
+    return split, corpus[split]
+
+
+def _enough(dialogues: list[Dialogue], protocol: str, examples: int) -> list[Dialogue]:
+    """The first dialogues that hold that many examples, so that no others are annotated."""
+    for number, dialogue in enumerate(dialogues, 1):
+        examples -= len(cut_examples(dialogue, protocol))
+        if examples <= 0:
+            return dialogues[:number]
+    return dialogues

@@ -1,0 +1,44 @@
+"""Train a model from a recipe.
+
+Any field of the recipe or of transformers' Seq2SeqTrainingArguments may follow as a flag, such as
+--conceptnet FILE, --use_concepts false, --lora_rank 16 or --num_train_epochs 3. The same command
+resumes a run that was interrupted.
+"""
+
+import argparse
+import sys
+from contextlib import redirect_stdout
+
+from esc_models.cli.report import print_scores
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "recipe", metavar="RECIPE", help="modern-tiny, modern-cpu, modern-paper or a YAML file"
+    )
+    parser.add_argument("--output_dir", metavar="DIR", required=True, help="ends as a checkpoint")
+    parser.add_argument(
+        "--data", metavar="PATH", help="a corpus file or folder (default: the recipe's)"
+    )
+    parser.add_argument(
+        "--overwrite_output_dir", action="store_true", help="replace the run that is in DIR"
+    )
+    parser.set_defaults(overrides=[])
+
+
+def run(options: argparse.Namespace) -> None:
+    from transformers.utils.logging import disable_progress_bar
+
+    from esc_models.training.recipe import read_recipe
+    from esc_models.training.run import train
+
+    disable_progress_bar()
+    flags = ["--disable_tqdm=no", *options.overrides, f"--output_dir={options.output_dir}"]
+    if options.data is not None:
+        flags.append(f"--data={options.data}")
+    # The Trainer prints its progress where results belong.
+    with redirect_stdout(sys.stderr):
+        recipe, arguments = read_recipe(options.recipe, flags)
+        scores = train(recipe, arguments, options.overwrite_output_dir)
+    if arguments.process_index == 0:
+        print_scores(scores | {"checkpoint": options.output_dir})

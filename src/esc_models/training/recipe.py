@@ -1,0 +1,127 @@
+"""A recipe: what to train, on which data, with which of the Trainer's arguments."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any, NoReturn
+
+import torch
+import yaml
+from transformers import HfArgumentParser, Seq2SeqTrainingArguments
+
+from esc_models.data.records import read_text
+from esc_models.errors import InputError
+from esc_models.knowledge.conceptnet_dump import CONCEPTNET_URL
+from esc_models.knowledge.emotions import BUILT_IN
+
+RECIPES = Path(__file__).with_name("recipes")
+
+TINY = "tiny-random"
+
+
+@dataclass
+class Recipe:
+    """The fields beside `Seq2SeqTrainingArguments`' own; docs/training.md explains each."""
+
+    backbone: str = "facebook/bart-base"
+    data: str | None = None
+    protocol: str = "merged"
+    emotions: str = BUILT_IN
+    conceptnet: str = CONCEPTNET_URL
+    max_source_length: int = 512
+    concept_length: int = 64
+    use_emotions: bool = True
+    use_concepts: bool = True
+    use_memory: bool = True
+    memory_slots: int = 64
+    strategy_loss_weight: float = 0.3
+    pattern_loss_weight: float = 0.1
+    dropout: float = 0.1
+    attention_dropout: float = 0.1
+    activation_dropout: float = 0.1
+    lora_rank: int = 0
+    decoding: str = "{}"
+    max_validation_examples: int | None = None
+    keep_checkpoints: bool = False
+
+    def __post_init__(self) -> None:
+        if self.lora_rank < 0:
+            raise ValueError("lora_rank must not be negative")
+        if self.max_validation_examples is not None and self.max_validation_examples < 1:
+            raise ValueError("max_validation_examples must be at least 1")
+        if not all(
+            0 <= p < 1 for p in (self.dropout, self.attention_dropout, self.activation_dropout)
+        ):
+            raise ValueError("each dropout must be at least 0 and below 1")
+
+    def settings_of(self, config_class: type) -> dict[str, Any]:
+        """Those of its fields that are also fields of a model's config."""
+        names = {field.name for field in fields(config_class)}
+        return {name: value for name, value in vars(self).items() if name in names}
+
+
+class _Parser(HfArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise ValueError(message)
+
+
+def read_recipe(name: str, flags: Sequence[str]) -> tuple[Recipe, Seq2SeqTrainingArguments]:
+    """A packaged recipe or a YAML file, with `flags` taking the place of its values."""
+    settings = _hardware_defaults() | _read_settings(name)
+    if any(flag.startswith(("--save_", "--save-")) for flag in flags):
+        settings["keep_checkpoints"] = True
+    parser = _Parser((Recipe, Seq2SeqTrainingArguments), allow_abbrev=False)
+    try:
+        recipe, arguments, unknown = parser.parse_args_into_dataclasses(
+            [*_as_flags(settings), *flags], return_remaining_strings=True, look_for_args_file=False
+        )
+        if unknown:
+            raise ValueError(f"{unknown[0]} is no recipe field or training argument")
+        for size in (
+            "per_device_train_batch_size",
+            "per_device_eval_batch_size",
+            "gradient_accumulation_steps",
+        ):
+            if getattr(arguments, size) < 1:
+                raise ValueError(f"{size} must be at least 1")
+    except ValueError as error:
+        raise InputError(f"{name}: {error}") from error
+    return recipe, arguments
+
+
+def _read_settings(name: str) -> dict[str, Any]:
+    packaged = {path.stem: path for path in sorted(RECIPES.glob("*.yaml"))}
+    if name not in packaged and not Path(name).is_file():
+        raise InputError(f"{name}: no such file or recipe; the recipes are {', '.join(packaged)}")
+    try:
+        settings = yaml.safe_load(read_text(packaged.get(name, name)))
+    except yaml.YAMLError as error:
+        raise InputError(f"{name}: not valid YAML: {error}") from error
+    if not isinstance(settings, dict):
+        raise InputError(f"{name}: expected lines of `field: value`")
+    return settings
+
+
+def _hardware_defaults() -> dict[str, Any]:
+    """Use an accelerator if there is one, and bf16 where it is faster than float32."""
+    on_cpu = not torch.accelerator.is_available()
+    if on_cpu:
+        has_bf16 = torch.cpu._is_avx512_bf16_supported()
+    else:
+        has_bf16 = torch.cuda.is_available() and torch.cuda.is_bf16_supported(False)
+    return {"use_cpu": on_cpu, "bf16": has_bf16, "dataloader_pin_memory": not on_cpu}
+
+
+def _as_flags(settings: dict[str, Any]) -> list[str]:
+    """Spell YAML as flags, so that both get the same conversions and checks."""
+    flags = []
+    for name, value in settings.items():
+        if isinstance(value, list):
+            flags += [f"--{name}", *map(str, value)]
+        elif isinstance(value, dict):
+            flags.append(f"--{name}={json.dumps(value)}")
+        elif value is not None:
+            # YAML reads the Trainer's strategy `no` as false, and a switch takes "no" as well.
+            flags.append(f"--{name}={'no' if value is False else value}")
+    return flags

@@ -1,0 +1,172 @@
+"""A recipe from start to checkpoint, with the stock Seq2SeqTrainer."""
+
+import hashlib
+import json
+import logging
+import shutil
+from pathlib import Path
+from typing import Any
+
+from datasets import DatasetDict
+from transformers import GenerationConfig, Seq2SeqTrainer, Seq2SeqTrainingArguments, set_seed
+
+from esc_models.data.corpus import Corpus, hold_out, open_corpus
+from esc_models.data.loading import fit_and_encode
+from esc_models.data.sample import SAMPLE, SAMPLE_GRAPH
+from esc_models.errors import InputError
+from esc_models.evaluation.reply_metrics import ReplyMetrics
+from esc_models.knowledge.annotation import Knowledge
+from esc_models.knowledge.conceptnet_dump import load_conceptnet
+from esc_models.knowledge.emotions import EmotionDetector
+from esc_models.modern.configuration import ModernConfig
+from esc_models.modern.modeling import ModernForConditionalGeneration
+from esc_models.modern.processing import DataCollatorForModern, ModernProcessor
+from esc_models.pretrained.decoding import set_decoding
+from esc_models.pretrained.lora import add_lora
+from esc_models.training.callbacks import MemoryCallback, check_arguments
+from esc_models.training.card import write_card
+from esc_models.training.folder import ADAPTER_FOLDER, RunFolder
+from esc_models.training.recipe import TINY, Recipe
+from esc_models.training.tiny import save_tiny_backbone
+
+logger = logging.getLogger(__name__)
+
+
+def train(
+    recipe: Recipe, args: Seq2SeqTrainingArguments, overwrite: bool = False
+) -> dict[str, float]:
+    """Train, or go on with an unfinished run. Returns the final scores on validation."""
+    check_arguments(args)
+    set_decoding(GenerationConfig(), recipe.decoding)
+    folder = RunFolder(args.output_dir)
+    folder.check_free(overwrite or bool(args.resume_from_checkpoint))
+    with args.main_process_first(local=False):
+        corpus = _read_corpus(recipe)
+        settings = _settings(recipe, args, corpus)
+        checkpoint = folder.resume_point(settings, args.resume_from_checkpoint, overwrite)
+        knowledge = _open_knowledge(recipe)
+        backbone = _backbone(recipe, args, corpus)
+        processor = ModernProcessor.from_backbone(
+            backbone,
+            emotions=None,
+            max_source_length=recipe.max_source_length,
+            concept_length=recipe.concept_length,
+        )
+        processor.knowledge = knowledge
+        processor, data = fit_and_encode(corpus, processor, recipe.protocol)
+    trainer = _trainer(recipe, args, backbone, processor, data)
+    if trainer.is_world_process_zero():
+        folder.begin(settings, resuming=checkpoint is not None)
+    if checkpoint:
+        logger.info("Resuming from %s", checkpoint)
+    trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint))
+    scores = _scores(trainer.evaluate())
+    if trainer.is_world_process_zero():
+        with folder.finishing() as draft:
+            _save(trainer, recipe, scores, draft)
+        if not recipe.keep_checkpoints:
+            folder.remove_checkpoints()
+        if recipe.backbone == TINY and not recipe.lora_rank:
+            shutil.rmtree(backbone)
+    return scores
+
+
+def _read_corpus(recipe: Recipe) -> Corpus:
+    """Training has no use for the test split, so it goes no further than here."""
+    corpus = hold_out(open_corpus(recipe.data, recipe.protocol))
+    return {split: corpus[split] for split in ("train", "validation")}
+
+
+def _settings(recipe: Recipe, args: Seq2SeqTrainingArguments, corpus: Corpus) -> dict[str, Any]:
+    """What an unfinished run must share with this one to be the same run."""
+    digest = hashlib.sha256()
+    for dialogue in (*corpus["train"], *corpus["validation"]):
+        digest.update(repr(dialogue).encode())
+    settings = vars(recipe) | args.to_dict() | {"data": digest.hexdigest()}
+    settings["number of processes"] = args.world_size
+    for name in ("output_dir", "run_name", "resume_from_checkpoint", "local_rank"):
+        settings.pop(name, None)
+    return json.loads(json.dumps(settings))
+
+
+def _open_knowledge(recipe: Recipe) -> Knowledge:
+    index = None
+    if recipe.use_concepts:
+        try:
+            index = load_conceptnet(
+                SAMPLE_GRAPH if recipe.conceptnet == SAMPLE else recipe.conceptnet
+            )
+        except InputError as error:
+            raise InputError(
+                f"{error}; supply ConceptNet's assertions with --conceptnet FILE, or switch "
+                "concepts off with --use_concepts false"
+            ) from error
+    return Knowledge(EmotionDetector(recipe.emotions) if recipe.use_emotions else None, index)
+
+
+def _backbone(recipe: Recipe, args: Seq2SeqTrainingArguments, corpus: Corpus) -> str:
+    if recipe.backbone != TINY:
+        return recipe.backbone
+    folder = Path(args.output_dir, TINY)
+    if args.process_index == 0:
+        set_seed(args.seed)
+        texts = (f"{u.speaker}: {u.text}" for d in corpus["train"] for u in d.utterances)
+        save_tiny_backbone(folder, texts)
+    return str(folder)
+
+
+def _trainer(
+    recipe: Recipe,
+    args: Seq2SeqTrainingArguments,
+    backbone: str,
+    processor: ModernProcessor,
+    data: DatasetDict,
+) -> Seq2SeqTrainer:
+    set_seed(args.seed)
+    model = ModernForConditionalGeneration.from_backbone(
+        backbone, strategies=processor.strategies, **recipe.settings_of(ModernConfig)
+    )
+    set_decoding(model.generation_config, recipe.decoding)
+    validation = data["validation"]
+    if len(validation) > (recipe.max_validation_examples or len(validation)):
+        validation = validation.shuffle(seed=0).take(recipe.max_validation_examples)
+    return Seq2SeqTrainer(
+        add_lora(model, recipe.lora_rank) if recipe.lora_rank else model,
+        args,
+        train_dataset=data["train"],
+        eval_dataset=validation,
+        processing_class=processor,
+        data_collator=DataCollatorForModern(processor),
+        compute_metrics=ReplyMetrics(processor, meteor=False),
+        callbacks=[MemoryCallback()],
+    )
+
+
+def _scores(metrics: dict[str, float]) -> dict[str, float]:
+    """The Trainer's metrics without its timings."""
+    timings = ("epoch", "runtime", "_per_second", "_time")
+    return {
+        name.removeprefix("eval_"): value
+        for name, value in metrics.items()
+        if not name.endswith(timings)
+    }
+
+
+def _save(trainer: Seq2SeqTrainer, recipe: Recipe, scores: dict[str, float], folder: Path) -> None:
+    model, processor = trainer.model, trainer.processing_class
+    facts = {
+        "strategies": ", ".join(processor.strategies),
+        "training examples": len(trainer.train_dataset),
+        "steps": trainer.state.global_step,
+        "epochs": trainer.state.epoch,
+        "validation examples": len(trainer.eval_dataset),
+        **{name.replace("_", " "): score for name, score in scores.items()},
+    }
+    if recipe.lora_rank:
+        model.save_pretrained(str(folder / ADAPTER_FOLDER))
+        processor.save_pretrained(folder / ADAPTER_FOLDER)
+        write_card(folder / ADAPTER_FOLDER, recipe, facts)
+        model = model.merge_and_unload()
+    model.save_pretrained(folder)
+    processor.save_pretrained(folder)
+    write_card(folder, recipe, facts)
