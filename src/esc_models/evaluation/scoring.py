@@ -61,7 +61,7 @@ def score_predictions(rows: Sequence[Row], protocol: str, split: str) -> dict[st
     losses = {kind: [row["losses"][kind] for row in rows] for kind in rows[0]["losses"]}
     scores: dict[str, Any] = {kind: perplexity(values, lengths) for kind, values in losses.items()}
     if protocol == "paper":
-        scores["perplexity_reply_mean"] = reply_mean_perplexity(losses["perplexity"], lengths)
+        scores["reply_mean_perplexity"] = reply_mean_perplexity(losses["perplexity"], lengths)
     scores |= score_text([row["prediction"] for row in rows], references)
     labelled = [row for row in rows if row["strategy"] is not None]
     if not labelled:

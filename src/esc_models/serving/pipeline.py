@@ -49,7 +49,9 @@ class EmotionalSupportPipeline(Pipeline):
         return replies if is_batch else replies[0]
 
     def _sanitize_parameters(self, **kwargs: Any) -> tuple[dict[str, Any], ...]:
-        about = {key: kwargs.pop(key) for key in ("situation", "strategy") if key in kwargs}
+        about: dict[str, Any] = {
+            key: kwargs.pop(key) for key in ("situation", "strategy") if key in kwargs
+        }
         # `pipeline()` passes this on although it is about loading.
         kwargs.pop("local_files_only", None)
         return about, kwargs, {}

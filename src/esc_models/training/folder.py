@@ -25,13 +25,16 @@ class RunFolder:
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
 
-    def check_free(self, overwrite: bool) -> None:
+    def check_free(self, overwrite: bool, resume: bool) -> None:
         """Refuse to replace a finished run, or anything else that a run's files would."""
         if self.path.is_file():
             raise InputError(f"{self.path}: a file, where the output folder should be")
-        taken = [_CONFIG, "model.safetensors", "README.md", ADAPTER_FOLDER, "checkpoint-*"]
+        taken = [_CONFIG]
+        if not (self.path / _UNFINISHED).exists():
+            taken += ["model.safetensors", "README.md", ADAPTER_FOLDER]
+            taken += [] if resume else ["checkpoint-*"]
         found = [entry.name for pattern in taken for entry in self.path.glob(pattern)]
-        if found and not overwrite and not (self.path / _UNFINISHED).exists():
+        if found and not overwrite:
             raise InputError(
                 f"{self.path}: holds a finished run or other work ({found[0]}); choose another "
                 "--output_dir, or pass --overwrite_output_dir to replace it"

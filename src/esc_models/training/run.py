@@ -39,7 +39,7 @@ def train(
     check_arguments(args)
     set_decoding(GenerationConfig(), recipe.decoding)
     folder = RunFolder(args.output_dir)
-    folder.check_free(overwrite or bool(args.resume_from_checkpoint))
+    folder.check_free(overwrite, resume=bool(args.resume_from_checkpoint))
     with args.main_process_first(local=False):
         corpus = _read_corpus(recipe)
         settings = _settings(recipe, args, corpus)
