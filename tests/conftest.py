@@ -4,8 +4,17 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import datasets
 import pytest
+import torch
+from huggingface_hub import constants
 from hypothesis import settings
+
+from esc_models import ModernForConditionalGeneration, ModernProcessor, load_esconv
+from esc_models.cli import main
+from esc_models.data.corpus import read_corpus
+from esc_models.data.sample import SAMPLE_DIALOGUES, SAMPLE_GRAPH
+from esc_models.training.tiny import save_tiny_backbone
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
@@ -17,6 +26,83 @@ def corpora():
     if not os.environ.get("ESC_MODELS_DATA"):
         pytest.skip("set ESC_MODELS_DATA to the folder of real corpora")
     return Path(os.environ["ESC_MODELS_DATA"])
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _empty_caches(tmp_path_factory):
+    """Keep built datasets and indexes out of the user's caches, and theirs out of the tests."""
+    with pytest.MonkeyPatch.context() as patch:
+        for module, name in (
+            (datasets.config, "HF_DATASETS_CACHE"),
+            (constants, "HF_ASSETS_CACHE"),
+        ):
+            folder = str(tmp_path_factory.mktemp("cache"))
+            patch.setattr(module, name, folder)
+            patch.setenv(name, folder)
+        yield
+
+
+@pytest.fixture(scope="session")
+def backbone(tmp_path_factory):
+    """A small random BART's folder."""
+    folder = tmp_path_factory.mktemp("backbone")
+    dialogues = read_corpus(SAMPLE_DIALOGUES)["train"]
+    torch.manual_seed(0)
+    save_tiny_backbone(folder, (f"{u.speaker}: {u.text}" for d in dialogues for u in d.utterances))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def sample(backbone):
+    """A processor with emotions and concepts, fitted to the bundled sample, and its examples."""
+    unfitted = ModernProcessor.from_backbone(
+        backbone, conceptnet=SAMPLE_GRAPH, max_source_length=96
+    )
+    return load_esconv(SAMPLE_DIALOGUES, unfitted)
+
+
+@pytest.fixture(scope="session")
+def processor(sample):
+    return sample[0]
+
+
+@pytest.fixture(scope="session")
+def new_model(backbone):
+    """Makes an untrained model whose strategies' banks differ, and whose inputs all matter."""
+
+    def make(**settings):
+        torch.manual_seed(0)
+        settings = {"memory_slots": 4, "dropout": 0.0} | settings
+        model = ModernForConditionalGeneration.from_backbone(backbone, **settings)
+        if model.config.use_memory:
+            model.memory.write(10 * torch.randn(20, model.config.d_model), torch.arange(20) % 8)
+        return model
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def checkpoint(tmp_path_factory):
+    """The folder that `esc-models train modern-tiny` leaves."""
+    folder = tmp_path_factory.mktemp("tiny")
+    assert main(["train", "modern-tiny", "--output_dir", str(folder)]) == 0
+    return folder
+
+
+@pytest.fixture
+def refusal(capsys):
+    """Runs a command that must be refused, and gives its line of complaint."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        assert main([*map(str, arguments)]) == 2
+        out, err = capsys.readouterr()
+        assert out == ""
+        [line] = [line for line in err.splitlines() if line.startswith("esc-models: ")]
+        assert err.endswith(line + "\n")
+        return line
+
+    return run
 
 
 class _HubHandler(BaseHTTPRequestHandler):
@@ -51,8 +137,6 @@ def hub(monkeypatch, tmp_path_factory):
     Put texts in `hub.files` by name. Names in `hub.cut_off` break off halfway, `hub.downloads`
     lists what was asked for, and `hub.cache` is the Hub cache, empty at first.
     """
-    from huggingface_hub import constants
-
     with ThreadingHTTPServer(("127.0.0.1", 0), _HubHandler) as server:
         server.files, server.cut_off, server.downloads = {}, set(), []
         server.cache = tmp_path_factory.mktemp("hub")

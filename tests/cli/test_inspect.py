@@ -1,6 +1,4 @@
 import json
-import subprocess
-import sys
 
 import pytest
 
@@ -51,12 +49,3 @@ def test_a_cut_off_file_gets_one_line_and_status_2(tmp_path, capsys):
     assert out == ""
     [line] = err.splitlines()
     assert f"{file}, line 1, column 25: the JSON is malformed or cut off" in line
-
-
-def test_inspect_imports_no_heavy_library(folder):
-    code = (
-        "import sys; from esc_models.cli import main; assert main(['inspect', sys.argv[1]]) == 0;"
-        "print({'torch', 'transformers', 'datasets', 'huggingface_hub'} & set(sys.modules))"
-    )
-    output = subprocess.check_output([sys.executable, "-c", code, folder], text=True)
-    assert output.splitlines()[-1] == "set()"

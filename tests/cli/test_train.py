@@ -1,0 +1,215 @@
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+import torch
+from huggingface_hub import ModelCard
+from safetensors.torch import load_file
+from torch.testing import assert_close
+
+from esc_models import MemoryCallback, load_pretrained
+from esc_models.cli import main
+from esc_models.data.sample import SAMPLE_DIALOGUES
+
+QUICK = ["train", "modern-tiny", "--use_emotions", "false", "--max_steps", "2"]
+# Dropout, accumulation, grouping and several epochs: all that a resumed run must get right.
+LONG = [
+    *QUICK, "--max_steps", "24", "--dropout", "0.1", "--gradient_accumulation_steps", "2",
+    "--per_device_train_batch_size", "8", "--train_sampling_strategy", "group_by_length",
+    "--save_steps", "3",
+]  # fmt: skip
+
+
+def train(folder, *flags, base=QUICK):
+    assert main([*base, "--output_dir", str(folder), *map(str, flags)]) == 0
+    return weights(folder)
+
+
+def weights(folder):
+    return load_file(folder / "model.safetensors")
+
+
+def interrupt(folder, monkeypatch, step, *flags):
+    def stop(self, args, state, control, **kwargs):
+        if state.global_step == step:
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(MemoryCallback, "on_step_begin", stop)
+        assert main([*LONG, "--output_dir", str(folder), *map(str, flags)]) == 130
+
+
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory):
+    return train(tmp_path_factory.mktemp("unbroken"), base=LONG)
+
+
+def test_a_run_ends_as_a_whole_checkpoint_with_a_card_and_no_pickle(checkpoint):
+    assert sorted(path.name for path in checkpoint.iterdir()) == [
+        "README.md", "concept_index.safetensors", "config.json", "emotion_adapter.safetensors",
+        "generation_config.json", "model.safetensors", "modeling_esc.py", "processor_config.json",
+        "tokenizer.json", "tokenizer_config.json",
+    ]  # fmt: skip
+    assert "model-written sample" in ModelCard.load(checkpoint / "README.md").text
+    assert weights(checkpoint)["memory.filled"].tolist() == [16] * 8
+
+
+def test_a_killed_run_resumes_to_the_same_weights_and_bank(unbroken, tmp_path, caplog):
+    command = [sys.executable, "-m", "esc_models", *LONG, "--output_dir", tmp_path]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+        while process.poll() is None and not (tmp_path / "checkpoint-6").exists():
+            time.sleep(0.005)
+        process.kill()
+    assert process.returncode == -signal.SIGKILL
+    assert_close(train(tmp_path, base=LONG), unbroken, atol=0, rtol=0)
+    assert "Resuming from" in caplog.text
+
+
+@pytest.mark.parametrize("step", [10, 13], ids=["between epochs", "within a later epoch"])
+def test_a_checkpoint_cut_short_is_passed_over(unbroken, tmp_path, monkeypatch, caplog, step):
+    interrupt(tmp_path, monkeypatch, step)
+    (tmp_path / "checkpoint-15").mkdir()
+    (tmp_path / "checkpoint-15" / "trainer_state.json").write_text('{"global_st')
+    assert_close(train(tmp_path, base=LONG), unbroken, atol=0, rtol=0)
+    assert f"checkpoint-{step - 1}" in caplog.text
+
+
+def test_a_lora_run_resumes_alike_and_leaves_merged_weights_and_the_adapter(tmp_path, monkeypatch):
+    expected = train(tmp_path / "whole", "--lora_rank", 2, base=LONG)
+    interrupt(tmp_path / "cut", monkeypatch, 13, "--lora_rank", 2)
+    assert_close(train(tmp_path / "cut", "--lora_rank", 2, base=LONG), expected, atol=0, rtol=0)
+    merged, adapted = (load_pretrained(tmp_path / "cut" / name)[0] for name in ("", "adapter"))
+    assert_close(adapted.state_dict(), merged.state_dict())
+    assert adapted.memory.filled.min() > 0
+
+
+def test_an_unfinished_run_is_not_resumed_or_lost_under_other_settings(
+    tmp_path, monkeypatch, refusal
+):
+    interrupt(tmp_path, monkeypatch, 4)
+    line = refusal(*LONG, "--output_dir", tmp_path, "--learning_rate", "0.5")
+    assert "unfinished run with another learning_rate" in line
+    assert (tmp_path / "checkpoint-3").is_dir()
+
+
+def test_a_finished_run_is_replaced_only_when_asked_and_only_by_a_whole_one(
+    tmp_path, monkeypatch, refusal
+):
+    first = train(tmp_path, "--lora_rank", 2)
+    assert "--overwrite_output_dir" in refusal(*QUICK, "--output_dir", tmp_path)
+    interrupt(tmp_path, monkeypatch, 1, "--overwrite_output_dir")
+    assert "--overwrite_output_dir" in refusal(*QUICK, "--output_dir", tmp_path)
+    assert_close(weights(tmp_path), first)
+    second = train(tmp_path, "--overwrite_output_dir", "--use_concepts", "false")
+    assert not torch.equal(second["memory.patterns"], first["memory.patterns"])
+    assert not (tmp_path / "adapter").exists()
+    assert not (tmp_path / "concept_index.safetensors").exists()
+
+
+def test_two_processes_fill_the_bank_as_one_does_with_both_their_batches(tmp_path):
+    flags = ["--max_steps", "3", "--gradient_accumulation_steps", "2", "--optim", "sgd"]
+    script = tmp_path / "train.py"
+    script.write_text(
+        "import os, sys, safetensors.torch, esc_models.cli\n"
+        "def keep(self, *arguments, model, **others):\n"
+        "    path = f'{__file__}.{os.environ[\"RANK\"]}'\n"
+        "    safetensors.torch.save_file(model.memory.state_dict(), path)\n"
+        "esc_models.MemoryCallback.on_train_end = keep\n"
+        "sys.exit(esc_models.cli.main())\n"
+    )
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc_per_node=2"]
+    loopback = ["--rdzv_backend=c10d", "--rdzv_endpoint=127.0.0.1:0", "--local_addr=127.0.0.1"]
+    ours = [*QUICK, *flags, "--per_device_train_batch_size=4", f"--output_dir={tmp_path}/two"]
+    environment = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
+    subprocess.run([*torchrun, *loopback, script, *ours], check=True, env=environment, timeout=600)
+    first, second = (load_file(f"{script}.{rank}") for rank in (0, 1))
+    assert_close(first, second, atol=0, rtol=0)
+    alone = train(tmp_path / "one", *flags, "--per_device_train_batch_size=8", "--use_cpu")
+    assert_close(weights(tmp_path / "two"), alone, atol=1e-4, rtol=0)
+    assert_close(first["patterns"], alone["memory.patterns"], atol=1e-4, rtol=0)
+
+
+def test_without_data_a_real_recipe_fetches_the_official_corpus(hub, backbone, tmp_path, capsys):
+    for ours, theirs in (("train", "train"), ("validation", "valid"), ("test", "test")):
+        hub.files[f"{theirs}.txt"] = (SAMPLE_DIALOGUES / f"{ours}.jsonl").read_text()
+    flags = ["--backbone", backbone, "--use_emotions=no", "--use_concepts=no", "--max_steps=5"]
+    train(tmp_path, *flags, base=["train", "modern-cpu"])
+    assert sorted(hub.downloads) == ["test.txt", "train.txt", "valid.txt"]
+    assert "| data | thu-coai/esconv |" in (tmp_path / "README.md").read_text()
+    assert capsys.readouterr().out.split()[:3:2] == ["loss", "perplexity"]
+
+
+def test_the_paper_recipe_runs_with_its_published_settings(backbone, tmp_path):
+    stand_ins = ["--backbone", backbone, "--emotions=built-in", "--conceptnet=bundled-sample"]
+    train(
+        tmp_path,
+        *stand_ins,
+        "--data=bundled-sample",
+        "--num_train_epochs=1",
+        base=["train", "modern-paper"],
+    )
+    model, processor = load_pretrained(tmp_path)
+    config = model.config
+    assert (config.memory_slots, config.strategy_loss_weight, config.pattern_loss_weight) == (
+        64,
+        0.3,
+        0.1,
+    )
+    assert (processor.max_source_length, len(processor.frequent_anchors)) == (512, 20)
+    assert (model.generation_config.max_new_tokens, model.generation_config.num_beams) == (64, 4)
+
+
+def test_a_concept_graph_that_cannot_be_had_stops_the_run_with_both_ways_out(
+    hub, tmp_path, refusal
+):
+    url = f"http://127.0.0.1:{hub.server_port}/assertions.csv.gz"
+    line = refusal(*QUICK, "--output_dir", tmp_path / "run", "--conceptnet", url)
+    assert "--conceptnet FILE" in line
+    assert "--use_concepts false" in line
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_yaml_recipe_is_read_as_people_write_it_and_flags_win(tmp_path):
+    (tmp_path / "mine.yaml").write_text(
+        "backbone: tiny-random\ndata: bundled-sample\nuse_emotions: no\nuse_concepts: off\n"
+        "learning_rate: 1e-3\nsave_strategy: no\nmax_steps: 1\nmemory_slots: 2\n"
+        "decoding:\n  num_beams: 2\n"
+    )
+    train(tmp_path / "run", "--memory_slots", 3, base=["train", str(tmp_path / "mine.yaml")])
+    model, _ = load_pretrained(tmp_path / "run")
+    assert (model.config.memory_slots, model.config.use_concepts) == (3, False)
+    assert model.generation_config.num_beams == 2
+
+
+def test_a_strategys_name_stays_text_in_the_card(tmp_path):
+    text = (SAMPLE_DIALOGUES / "train.jsonl").read_text().replace("Others", "<b>a|[b](c)")
+    (tmp_path / "mine.jsonl").write_text(text)
+    train(tmp_path / "run", "--data", tmp_path / "mine.jsonl")
+    card = (tmp_path / "run" / "README.md").read_text()
+    assert r"Information, \<b\>a\|\[b\](c) |" in card
+    assert str(tmp_path) not in card
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--learning_rat", "1"], "--learning_rat is no recipe field"),
+        (["--max_steps", "many"], "invalid int value: 'many'"),
+        (["--per_device_train_batch_size", "0"], "must be at least 1"),
+        (["--memory_slots", "0"], "memory_slots must be at least 1"),
+        (["--decoding", '{"beams": 2}'], "no setting 'beams'"),
+        (["--protocol", "best"], "unknown protocol"),
+        (["--data", "nowhere.json"], "nowhere.json: No such file"),
+        (["--resume_from_checkpoint", "latest"], "no checkpoint to resume"),
+    ],
+)
+def test_a_wrong_flag_gets_one_line(tmp_path, refusal, flags, message):
+    assert message in refusal(*QUICK, "--output_dir", tmp_path, *flags)
+
+
+def test_an_unknown_recipe_lists_the_known_ones(tmp_path, refusal):
+    line = refusal("train", "modern-huge", "--output_dir", tmp_path)
+    assert line.endswith("the recipes are modern-cpu, modern-paper, modern-tiny")
