@@ -1,0 +1,73 @@
+"""The recipe modern-cpu as a plain script, to copy and change.
+
+python examples/train_modern.py runs/modern --data ESConv.json --conceptnet assertions.csv.gz
+"""
+
+import argparse
+
+import torch
+from transformers import Seq2SeqTrainer, Seq2SeqTrainingArguments, set_seed
+
+from esc_models import (
+    DataCollatorForModern,
+    MemoryCallback,
+    ModernForConditionalGeneration,
+    ModernProcessor,
+    ReplyMetrics,
+    add_lora,
+    load_esconv,
+)
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("output_dir")
+parser.add_argument("--data", help="default: the official ESConv")
+parser.add_argument("--conceptnet", required=True, help="ConceptNet's assertions: a file or URL")
+parser.add_argument("--backbone", default="facebook/bart-base")
+parser.add_argument("--max_steps", type=int, default=-1)
+parser.add_argument("--bf16", action="store_true", help="faster where the hardware has it")
+options = parser.parse_args()
+
+processor = ModernProcessor.from_backbone(
+    options.backbone, conceptnet=options.conceptnet, max_source_length=192, concept_length=24
+)
+processor, data = load_esconv(options.data, processor)
+
+set_seed(42)
+model = ModernForConditionalGeneration.from_backbone(
+    options.backbone, strategies=processor.strategies, attention_dropout=0, activation_dropout=0
+)
+model.generation_config.no_repeat_ngram_size = 3
+
+args = Seq2SeqTrainingArguments(
+    options.output_dir,
+    num_train_epochs=1,
+    max_steps=options.max_steps,
+    per_device_train_batch_size=8,
+    learning_rate=7e-4,
+    warmup_steps=0.05,
+    train_sampling_strategy="group_by_length",
+    bf16=options.bf16,
+    use_cpu=not torch.accelerator.is_available(),
+    eval_strategy="steps",
+    eval_steps=0.2,
+    save_steps=0.2,
+    save_total_limit=2,
+    load_best_model_at_end=True,
+    metric_for_best_model="perplexity",
+    greater_is_better=False,
+)
+trainer = Seq2SeqTrainer(
+    add_lora(model, r=16),
+    args,
+    train_dataset=data["train"],
+    eval_dataset=data["validation"].shuffle(seed=0).take(min(400, len(data["validation"]))),
+    processing_class=processor,
+    data_collator=DataCollatorForModern(processor),
+    compute_metrics=ReplyMetrics(processor),
+    callbacks=[MemoryCallback()],
+)
+trainer.train()
+
+if trainer.is_world_process_zero():
+    trainer.model.merge_and_unload().save_pretrained(options.output_dir)
+    processor.save_pretrained(options.output_dir)
