@@ -14,7 +14,7 @@ from esc_models import ModernForConditionalGeneration, ModernProcessor, load_esc
 from esc_models.cli import main
 from esc_models.data.corpus import read_corpus
 from esc_models.data.sample import SAMPLE_DIALOGUES, SAMPLE_GRAPH
-from esc_models.training.tiny import save_tiny_backbone
+from esc_models.training.tiny import tiny_backbone
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
@@ -43,13 +43,9 @@ def _empty_caches(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def backbone(tmp_path_factory):
+def backbone(_empty_caches):
     """A small random BART's folder."""
-    folder = tmp_path_factory.mktemp("backbone")
-    dialogues = read_corpus(SAMPLE_DIALOGUES)["train"]
-    torch.manual_seed(0)
-    save_tiny_backbone(folder, (f"{u.speaker}: {u.text}" for d in dialogues for u in d.utterances))
-    return folder
+    return tiny_backbone(read_corpus(SAMPLE_DIALOGUES)["train"], seed=0)
 
 
 @pytest.fixture(scope="session")

@@ -30,7 +30,7 @@ __all__ = [
 def _is_the_command() -> bool:
     """Whether Python was started as `esc-models` or `python -m esc_models`."""
     program = sys.orig_argv[-len(sys.argv) :][:1]
-    return program == ["esc_models"] or Path(*program).stem == "esc-models"
+    return program == ["esc_models"] or Path(*program).name in ("esc-models", "esc-models.exe")
 
 
 # The commands import only what they use, which spares `--help` the seconds that torch takes.

@@ -31,4 +31,7 @@ def load_pretrained(name_or_folder: Name, **options: Any) -> tuple[Any, Any]:
             raise InputError(f"the model type is {model_type!r}, not {' or '.join(_MODELS)}")
     model_class, processor_class = _MODELS[model_type]
     model = model_class.from_pretrained(name_or_folder, **options)
-    return model, processor_class.from_pretrained(name_or_folder, **hub)
+    processor = processor_class.from_pretrained(name_or_folder, **hub)
+    with reading(name_or_folder):
+        processor.check_matches(model.config)
+    return model, processor

@@ -39,7 +39,7 @@ def test_reply_answers_each_line_in_order(run):
 
 def test_the_same_seed_samples_the_same_replies(run):
     line = json.dumps({"messages": [user("I lost my job.")]})
-    sampled = ["-", "--decoding", '{"do_sample": true, "temperature": 3.0}', "--seed"]
+    sampled = ["-", "--decoding", '{"do_sample": true, "temperature": 3}', "--seed"]
     first, again, other = (run("reply", line, *sampled, seed)[0] for seed in "112")
     assert first == again != other
 
@@ -66,7 +66,9 @@ def test_a_bad_line_is_named_before_any_is_answered(checkpoint, tmp_path, refusa
 
 
 def test_chat_keeps_the_conversation_through_a_mistake_until_it_is_reset(run, checkpoint):
-    typed = "I lost my job.\n\n/strategy Hug\n/strategy others\nIt is hard.\n/reset\n/strategy\n"
+    typed = (
+        "I lost my job.\n\n/help\n/strategy Hug\n/strategy others\nIt is hard.\n/reset\n/strategy\n"
+    )
     lines, err = run("chat", typed + "I lost my job.\nI want to die.\n/quit\nUnread\n")
     first, second, third, crisis = (line.removeprefix("supporter: ") for line in lines)
     history = [user("I lost my job."), {"role": "assistant", "content": first}, user("It is hard.")]

@@ -72,7 +72,8 @@ def test_no_gold_reply_or_label_changes_a_prediction_and_no_guard_does(evaluate,
         [row] = evaluate(data=tmp_path / "one.json")[1]
         return row["prediction"], row["predicted_strategy"]
 
-    first = predict("Is it the exam?", "Question")
+    first = predict("Is it the exam?", "Information")
+    assert first == predict("Take care.", "Others")
     assert first == predict("Thank you! Try to sleep.", "Never heard of")
     assert "988" not in first[0]
 

@@ -3,6 +3,7 @@ import signal
 import subprocess
 import sys
 import time
+from unittest.mock import Mock
 
 import pytest
 import torch
@@ -13,6 +14,7 @@ from torch.testing import assert_close
 from esc_models import MemoryCallback, load_pretrained
 from esc_models.cli import main
 from esc_models.data.sample import SAMPLE_DIALOGUES
+from esc_models.training.recipe import read_recipe
 
 QUICK = ["train", "modern-tiny", "--use_emotions", "false", "--max_steps", "2"]
 # Dropout, accumulation, grouping and several epochs: all that a resumed run must get right.
@@ -86,6 +88,45 @@ def test_a_lora_run_resumes_alike_and_leaves_merged_weights_and_the_adapter(tmp_
     assert adapted.memory.filled.min() > 0
 
 
+@pytest.mark.parametrize("lost", ["optimizer.pt", "rng_state.pth", "model.safetensors"])
+def test_a_checkpoint_with_a_file_cut_off_is_passed_over(unbroken, tmp_path, monkeypatch, lost):
+    interrupt(tmp_path, monkeypatch, 22)
+    os.truncate(tmp_path / "checkpoint-21" / lost, 500)
+    assert_close(train(tmp_path, base=LONG), unbroken, atol=0, rtol=0)
+
+
+@pytest.mark.parametrize("lora_rank", [0, 2])
+def test_a_run_stopped_while_saving_its_result_takes_no_further_step(
+    tmp_path, monkeypatch, lora_rank
+):
+    flags = ["--save_steps=1", f"--lora_rank={lora_rank}"]
+    with monkeypatch.context() as patch:
+        patch.setattr("esc_models.training.run.write_card", Mock(side_effect=KeyboardInterrupt))
+        assert main([*QUICK, *flags, f"--output_dir={tmp_path}/cut"]) == 130
+    assert_close(train(tmp_path / "cut", *flags), train(tmp_path / "whole", *flags), atol=0, rtol=0)
+
+
+def test_a_checkpoint_of_another_shape_is_not_resumed(tmp_path, monkeypatch, refusal):
+    interrupt(tmp_path, monkeypatch, 4)
+    other = ["--memory_slots=3", "--resume_from_checkpoint=latest"]
+    assert "memory.patterns" in refusal(*LONG, "--output_dir", tmp_path, *other)
+
+
+def test_a_run_that_diverges_replaces_nothing(tmp_path, refusal):
+    first = train(tmp_path)
+    wild = ["--learning_rate=1e30", "--max_steps=4", "--overwrite_output_dir"]
+    assert "diverged" in refusal(*QUICK, "--output_dir", tmp_path, *wild)
+    assert_close(weights(tmp_path), first)
+
+
+@pytest.mark.parametrize(
+    ("metric", "greater"), [("perplexity", False), ("strategy_accuracy", True)]
+)
+def test_the_best_checkpoint_is_the_best_whichever_way_its_metric_runs(metric, greater):
+    _, args = read_recipe("modern-cpu", [f"--metric_for_best_model={metric}"])
+    assert args.greater_is_better is greater
+
+
 def test_an_unfinished_run_is_not_resumed_or_lost_under_other_settings(
     tmp_path, monkeypatch, refusal
 ):
@@ -104,7 +145,7 @@ def test_a_finished_run_is_replaced_only_when_asked_and_only_by_a_whole_one(
     assert "--overwrite_output_dir" in refusal(*QUICK, "--output_dir", tmp_path)
     assert_close(weights(tmp_path), first)
     second = train(tmp_path, "--overwrite_output_dir", "--use_concepts", "false")
-    assert not torch.equal(second["memory.patterns"], first["memory.patterns"])
+    assert not torch.equal(second["model.shared.weight"], first["model.shared.weight"])
     assert not (tmp_path / "adapter").exists()
     assert not (tmp_path / "concept_index.safetensors").exists()
 
@@ -152,7 +193,9 @@ def test_the_paper_recipe_runs_with_its_published_settings(backbone, tmp_path):
         base=["train", "modern-paper"],
     )
     model, processor = load_pretrained(tmp_path)
-    config = model.config
+    config, (_, args) = model.config, read_recipe("modern-paper", [])
+    assert (args.learning_rate, args.warmup_steps, args.lr_scheduler_type) == (2e-5, 100, "linear")
+    assert (args.per_device_train_batch_size, args.num_train_epochs) == (16, 15)
     assert (config.memory_slots, config.strategy_loss_weight, config.pattern_loss_weight) == (
         64,
         0.3,
@@ -201,6 +244,12 @@ def test_a_strategys_name_stays_text_in_the_card(tmp_path):
         (["--per_device_train_batch_size", "0"], "must be at least 1"),
         (["--memory_slots", "0"], "memory_slots must be at least 1"),
         (["--decoding", '{"beams": 2}'], "no setting 'beams'"),
+        (["--decoding", '{"do_sample": true, "temperature": 0}'], "temperature must be"),
+        (["--metric_for_best_model", "ppl"], "must be one of loss, perplexity"),
+        (["--metric_for_best_model", "bleu4"], "needs --predict_with_generate"),
+        (["--learning_rate", "-1"], "Invalid learning rate"),
+        (["--seed", "-1"], "seed must be at least 0"),
+        (["--max_steps=-1", "--num_train_epochs=0"], "nothing to train"),
         (["--protocol", "best"], "unknown protocol"),
         (["--data", "nowhere.json"], "nowhere.json: No such file"),
         (["--resume_from_checkpoint", "latest"], "no checkpoint to resume"),

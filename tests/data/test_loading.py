@@ -73,6 +73,14 @@ def test_only_the_training_split_fits_the_processor(processor, tmp_path):
     )
 
 
+def test_a_checkpoints_processor_keeps_its_numbering_on_other_data(processor, tmp_path):
+    processor.save_pretrained(tmp_path / "saved")
+    stored = ModernProcessor.from_pretrained(tmp_path / "saved")
+    fitted, data = load_esconv(write_corpus(tmp_path / "corpus.json"), stored)
+    assert fitted.to_dict() == processor.to_dict()
+    assert data["validation"][0]["strategy_labels"] == STRATEGIES.index("Others")
+
+
 def test_nothing_of_a_reply_reaches_its_own_source(processor, tmp_path):
     def source(reply):
         path = write_corpus(tmp_path / "corpus.json", reply=reply)

@@ -52,4 +52,5 @@ def test_order_and_precision_outlast_saving_and_loading(backbone, tmp_path, dtyp
     write(loaded.memory, [1006, 1007], [0, 1])
     assert [held(loaded.memory, g) for g in range(3)] == [[1003, 1004, 1006], [1005, 1007], []]
     assert loaded.memory.filled.dtype == torch.long
-    assert loaded(torch.tensor([[0, 9, 2]]), labels=torch.tensor([[0, 9, 2]])).logits.dtype == dtype
+    ids = torch.tensor([[0, 9, 2]])
+    assert loaded(ids, segment_ids=0 * ids, labels=ids).logits.dtype == dtype

@@ -119,6 +119,17 @@ def test_a_wrong_strategy_is_refused(model, batch_of, strategy, message):
         model.generate(**batch_of(0, 7), strategy=strategy)
 
 
+def test_bare_ids_are_unpadded_and_warned_about(model, batch_of):
+    batch = batch_of(0, 7)
+    with pytest.warns(UserWarning, match="Without segment_ids"):
+        bare = model.encode(batch["input_ids"])
+    assert bare.attention_mask.sum(1).tolist() == (batch["attention_mask"].sum(1) + 1).tolist()
+
+
+def test_max_length_wins_over_the_checkpoints_limit(model, batch_of):
+    assert model.generate(**batch_of(0), max_length=5).shape == (1, 5)
+
+
 def test_forward_does_not_ignore_a_strategy(model, batch_of):
     with pytest.raises(InputError, match="encode"):
         model(**batch_of(0), strategy="Question")

@@ -135,6 +135,32 @@ def test_a_newer_format_asks_for_an_upgrade(folder, file, auto):
         auto.from_pretrained(folder)
 
 
+def test_a_json_file_emptied_of_its_settings_is_refused(folder):
+    for name in ("config", "generation_config", "processor_config", "tokenizer_config"):
+        path = folder / f"{name}.json"
+        content = path.read_bytes()
+        path.write_text("{}")
+        with pytest.raises(InputError):
+            load_pretrained(folder)
+        path.write_bytes(content)
+
+
+def test_weights_that_the_config_has_no_place_for_are_refused_unless_ablated(saved):
+    with pytest.raises(InputError, match=r"no place.*decoder\.layers\.1"):
+        AutoModel.from_pretrained(saved[0] / "whole", decoder_layers=1)
+    assert not hasattr(AutoModel.from_pretrained(saved[0] / "whole", use_memory=False), "memory")
+
+
+def test_an_adapter_and_whole_weights_never_share_a_folder(saved, tmp_path):
+    folder = shutil.copytree(saved[0] / "adapter", tmp_path / "both")
+    model = AutoModel.from_pretrained(folder)
+    model.save_pretrained(folder)
+    with pytest.raises(InputError, match="holds both"):
+        AutoModel.from_pretrained(folder)
+    with pytest.raises(InputError, match="save the adapter elsewhere"):
+        add_lora(model).save_pretrained(folder)
+
+
 def test_plain_bart_is_not_taken_for_a_checkpoint(backbone):
     with pytest.raises(InputError, match="from_backbone"):
         ModernForConditionalGeneration.from_pretrained(backbone)

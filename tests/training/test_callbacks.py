@@ -21,7 +21,7 @@ from esc_models import (
     load_esconv,
     load_pretrained,
 )
-from esc_models.training.callbacks import check_arguments
+from esc_models.training.arguments import check_arguments
 
 
 @pytest.fixture
@@ -122,9 +122,10 @@ def test_training_moves_every_trainable_parameter(fresh, trainer_for, lora, bf16
 def test_the_best_checkpoint_by_perplexity_comes_back_with_its_bank(fresh, trainer_for, lora):
     class Spoil(TrainerCallback):
         def on_step_end(self, args, state, control, model, **kwargs):
-            if state.global_step == 3:
-                for parameter in model.parameters():
-                    parameter.data += 3 * parameter.requires_grad * torch.randn_like(parameter)
+            model.final_logits_bias[0, 5] = 50 * (state.global_step == 3)
+
+        def on_evaluate(self, args, state, control, model, **kwargs):
+            model.final_logits_bias.zero_()
 
     steps = {"eval_strategy": "steps", "save_strategy": "steps", "eval_steps": 1, "save_steps": 1}
     best = {"metric_for_best_model": "perplexity", "greater_is_better": False}
@@ -188,6 +189,13 @@ def test_a_tiny_model_learns_replies_that_only_the_strategy_tells_apart(
     assert trainer.evaluate()["eval_bleu1"] == pytest.approx(100 * (6 * 3 + 1) / 30)
 
 
+def test_a_model_with_other_strategies_than_the_processors_is_refused(
+    fresh, trainer_for, processor
+):
+    with pytest.raises(InputError, match=r"strategies=processor\.strategies"):
+        trainer_for(fresh(strategies=processor.strategies[::-1])).train()
+
+
 def test_an_adapter_that_would_lose_the_bank_is_refused(fresh, trainer_for):
     model = get_peft_model(fresh(), LoraConfig(task_type="SEQ_2_SEQ_LM", target_modules=["q_proj"]))
     with pytest.raises(InputError, match="add_lora"):
@@ -197,6 +205,7 @@ def test_an_adapter_that_would_lose_the_bank_is_refused(fresh, trainer_for):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
+        ({"metric_for_best_model": "perplexity"}, "worst checkpoint.*greater_is_better to False"),
         ({"label_smoothing_factor": 0.1}, "drop MODERN's strategy and pattern losses"),
         ({"predict_with_generate": True, "metric_for_best_model": "perplexity"}, "no perplexity"),
     ],

@@ -30,13 +30,15 @@ def run(options: argparse.Namespace) -> None:
     for line in _typed_lines():
         command, _, name = line.partition(" ")
         try:
-            if line == "/quit":
+            if line in ("/quit", "/exit"):
                 return
             if line == "/reset":
                 messages = []
             elif command == "/strategy":
                 support.model.check_strategy(name or None)
                 strategy = name or None
+            elif command[0] == "/" and command[1:].isalpha() and not name:
+                print(_WELCOME, file=sys.stderr)
             else:
                 asked = [*messages, {"role": "user", "content": line}]
                 reply = support(asked, situation=options.situation, strategy=strategy)[0]
@@ -56,7 +58,7 @@ def _typed_lines() -> Iterator[str]:
     while True:
         if sys.stdin.isatty():
             print("you: ", end="", file=sys.stderr, flush=True)
-        line = sys.stdin.readline()
+        line = sys.stdin.buffer.readline().decode(errors="replace")
         if not line:
             return
         if line.strip():

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import logging
 from pathlib import Path
 
 from esc_models.cli.options import add_model_arguments, open_model, positive
@@ -12,6 +13,8 @@ from esc_models.data.protocols import PROTOCOLS, cut_examples
 from esc_models.data.splits import parse_split
 from esc_models.errors import InputError
 from esc_models.files import staged
+
+logger = logging.getLogger(__name__)
 
 _COLUMNS = ("id", "prediction", "reference", "strategy", "predicted_strategy")
 
@@ -40,8 +43,6 @@ def run(options: argparse.Namespace) -> None:
     from esc_models.evaluation.scoring import predict, score_predictions
 
     model, processor = open_model(options)
-    if (model.generation_config.num_return_sequences or 1) > 1:
-        raise InputError("one reply to each example is scored; set num_return_sequences to 1")
     split, dialogues = _choose_split(open_corpus(options.data, options.protocol), options.split)
     options.output_dir.mkdir(parents=True, exist_ok=True)
     if options.limit:
@@ -50,7 +51,9 @@ def run(options: argparse.Namespace) -> None:
     examples = examples.take(min(options.limit or len(examples), len(examples)))
     with torch.autocast(model.device.type, torch.bfloat16, enabled=options.bf16):
         rows = predict(model, processor, examples, options.batch_size)
-    scores = score_predictions(rows, options.protocol, split)
+    scores = score_predictions(
+        rows, protocol=options.protocol, split=split, vocabulary=processor.vocabulary_digest
+    )
     settings = {
         "decoding": model.generation_config.to_diff_dict(),
         "seed": options.seed,
@@ -67,6 +70,11 @@ def run(options: argparse.Namespace) -> None:
 def _choose_split(corpus: Corpus, asked: str | None) -> tuple[str, list[Dialogue]]:
     if asked is None:
         split = next(iter(corpus)) if len(corpus) == 1 else "test"
+        if split == "train":
+            logger.warning(
+                "Scoring the whole corpus. If the model was trained on it, pass --split validation "
+                "for the dialogues that training held out."
+            )
     else:
         split = parse_split(asked, "--split")
     if split == "validation" and "train" in corpus:

@@ -34,6 +34,7 @@ def open_model(options: argparse.Namespace) -> tuple[Any, Any]:
 
     disable_progress_bar()
     model, processor = load_pretrained(options.model)
+    model.generation_config.update(num_return_sequences=None, return_dict_in_generate=None)
     set_decoding(model.generation_config, options.decoding)
     set_seed(options.seed % 2**32)
     return model.to(torch.accelerator.current_accelerator(check_available=True) or "cpu"), processor

@@ -29,11 +29,13 @@ own licence (ESConv's is CC BY-NC 4.0), and ConceptNet's is CC BY-SA 4.0.
 
 
 class Processor(Protocol):
-    tokenizer: Any
     columns: ClassVar[Mapping[str, Any]]
 
     @property
     def knowledge(self) -> Annotator: ...
+
+    @property
+    def vocabulary_digest(self) -> str: ...
 
     def fit(self, dialogues: Iterable[Dialogue]) -> Self: ...
 
@@ -109,12 +111,7 @@ def encode_split(
         return {column: [row[column] for row in rows] for column in features}
 
     annotated = EsconvBuilder(split, dialogues, processor.knowledge).build()
-    settings = [
-        split,
-        protocol,
-        processor.to_dict(),
-        sorted(processor.tokenizer.get_vocab().items()),
-    ]
+    settings = [split, protocol, processor.to_dict(), processor.vocabulary_digest]
     return annotated.map(
         encode,
         batched=True,

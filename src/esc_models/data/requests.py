@@ -26,7 +26,8 @@ def parse_request(
 ) -> Request:
     """Read a seeker's text, a list of messages, or `{"messages", "situation"?, "strategy"?}`.
 
-    A conversation's own situation and strategy win over the arguments.
+    A conversation's own situation and strategy win over the arguments. JSON has no sets, so a list
+    of strategies there stands for one.
     """
     messages: Any = conversation
     if isinstance(conversation, str):
@@ -36,7 +37,9 @@ def parse_request(
             raise InputError(f'{place}: no "messages" list; the keys are {[*conversation]!r:.120}')
         messages = conversation["messages"]
         situation = conversation.get("situation") or situation
-        strategy = conversation.get("strategy") or strategy
+        if conversation.get("strategy") not in (None, ""):
+            strategy = conversation["strategy"]
+            strategy = set(map(str, strategy)) if isinstance(strategy, list) else strategy
     dialogue = parse_messages(messages, situation, place)
     spoken = (utterance.text for utterance in dialogue.utterances)
     is_system = (message["role"].strip().lower() == "system" for message in messages)

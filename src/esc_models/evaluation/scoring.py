@@ -54,13 +54,13 @@ def _predict_batch(model: Any, processor: Any, examples: Sequence[Row]) -> list[
     ]
 
 
-def score_predictions(rows: Sequence[Row], protocol: str, split: str) -> dict[str, Any]:
-    """The scores of `predict`'s rows, with their signature."""
+def score_predictions(rows: Sequence[Row], **signed: str) -> dict[str, Any]:
+    """The scores of `predict`'s rows, with a signature of the fields in `signed`."""
     references = [row["reference"] for row in rows]
     lengths = [row["tokens"] for row in rows]
     losses = {kind: [row["losses"][kind] for row in rows] for kind in rows[0]["losses"]}
     scores: dict[str, Any] = {kind: perplexity(values, lengths) for kind, values in losses.items()}
-    if protocol == "paper":
+    if signed["protocol"] == "paper":
         scores["reply_mean_perplexity"] = reply_mean_perplexity(losses["perplexity"], lengths)
     scores |= score_text([row["prediction"] for row in rows], references)
     labelled = [row for row in rows if row["strategy"] is not None]
@@ -69,4 +69,4 @@ def score_predictions(rows: Sequence[Row], protocol: str, split: str) -> dict[st
     else:
         predicted = [row["predicted_strategy"] for row in labelled]
         scores |= score_strategies(predicted, [row["strategy"] for row in labelled])
-    return scores | {"signature": signature(references, protocol=protocol, split=split)}
+    return scores | {"signature": signature(references, **signed)}

@@ -1,5 +1,7 @@
 """What the models' processors share: messages in, knowledge added, and all of it saved."""
 
+import hashlib
+import json
 from collections.abc import Mapping, Sequence
 from inspect import signature
 from pathlib import Path
@@ -10,6 +12,7 @@ from transformers import AutoTokenizer, BatchFeature, ProcessorMixin
 
 from esc_models.data.dialogue import Dialogue
 from esc_models.data.requests import parse_requests
+from esc_models.errors import InputError
 from esc_models.knowledge.annotation import Knowledge
 from esc_models.pretrained.format import (
     FORMAT_VERSION,
@@ -28,6 +31,7 @@ class DialogueProcessor(InstalledCode, ProcessorMixin):
     """Subclasses take `tokenizer` and JSON settings in `__init__`, and say how to encode."""
 
     knowledge = Knowledge()
+    from_checkpoint = False
 
     def encode(self, dialogue: Dialogue, stops: Sequence[int]) -> list[dict[str, Any]]:
         """For each stop, the model's inputs after `utterances[:stop]`, and their `concepts`.
@@ -39,6 +43,11 @@ class DialogueProcessor(InstalledCode, ProcessorMixin):
     def collate(self, rows: Sequence[Mapping[str, Any]]) -> dict[str, np.ndarray]:
         """Pad encoded rows into a batch of the model's arguments, leaving out all else."""
         raise NotImplementedError
+
+    @property
+    def vocabulary_digest(self) -> str:
+        vocabulary = json.dumps(self.tokenizer.get_vocab(), sort_keys=True)
+        return hashlib.sha256(vocabulary.encode()).hexdigest()[:12]
 
     def prepare(self, dialogues: Sequence[Dialogue]) -> list[dict[str, Any]]:
         """For each dialogue, the encoded row from which its next reply is written."""
@@ -121,8 +130,9 @@ class DialogueProcessor(InstalledCode, ProcessorMixin):
             for file in ("tokenizer.json", "tokenizer_config.json"):
                 read_json(name, file, hub)
             stored |= {"tokenizer": AutoTokenizer.from_pretrained(name, **hub), **kwargs}
-            processor = cls(
-                **{key: stored[key] for key in signature(cls).parameters if key in stored}
-            )
+            if missing := {"knowledge", *signature(cls).parameters} - stored.keys():
+                raise InputError(f"processor_config.json is incomplete: it has no {min(missing)}")
+            processor = cls(**{key: stored[key] for key in signature(cls).parameters})
+            processor.from_checkpoint = True
             processor.knowledge = Knowledge.load(name, stored["knowledge"], hub)
         return processor

@@ -1,6 +1,7 @@
 """MODERN, read top to bottom like the paper's figure 2."""
 
 import copy
+import warnings
 from typing import Any, Self
 
 import torch
@@ -138,6 +139,9 @@ class ModernForConditionalGeneration(WholeModel, BartForConditionalGeneration):
         # Seq2SeqTrainer passes every column of a batch, the gold ones included.
         kwargs.pop("labels", None)
         kwargs.pop("strategy_labels", None)
+        if kwargs.get("max_length") and not kwargs.get("max_new_tokens"):
+            # Otherwise the checkpoint's max_new_tokens would win over the caller.
+            kwargs["max_new_tokens"] = kwargs.pop("max_length") - 1
         inputs = kwargs.pop("input_ids", inputs)
         source = inputs, kwargs.pop("attention_mask", None), kwargs.pop("segment_ids", None)
         encoded = kwargs.pop("encoder_outputs", None)
@@ -221,8 +225,13 @@ class ModernForConditionalGeneration(WholeModel, BartForConditionalGeneration):
         self, input_ids: Tensor, mask: Tensor | None, segments: Tensor | None
     ) -> tuple[tuple[Tensor, Tensor], tuple[Tensor, Tensor]]:
         """Ids and mask of [t; I; C] and of I alone, less what the ablations leave out."""
-        mask = torch.ones_like(input_ids) if mask is None else mask
+        mask = input_ids != self.config.pad_token_id if mask is None else mask
         if segments is None:
+            warnings.warn(
+                "Without segment_ids, MODERN takes the situation, emotions and concepts for "
+                "dialogue and answers differently; pass all that the processor returns.",
+                stacklevel=2,
+            )
             segments = torch.full_like(input_ids, Segment.HISTORY)
         keep = mask.bool()
         if not self.config.use_emotions:

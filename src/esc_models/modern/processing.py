@@ -19,6 +19,7 @@ from esc_models.knowledge.conceptnet_dump import load_conceptnet
 from esc_models.knowledge.emotions import BUILT_IN, EmotionDetector
 from esc_models.knowledge.processing import DialogueProcessor
 from esc_models.modern.backbone import backbone_config
+from esc_models.modern.configuration import ModernConfig
 from esc_models.modern.losses import IGNORED
 from esc_models.modern.source import TokenizedDialogue, text_ids
 from esc_models.pretrained.format import Name, reading
@@ -64,6 +65,8 @@ class ModernProcessor(DialogueProcessor):
             )
         if max_reply_length < 3:
             raise InputError("max_reply_length must be at least 3")
+        if None in (tokenizer.bos_token_id, tokenizer.eos_token_id, tokenizer.pad_token_id):
+            raise InputError("the tokenizer lacks BART's start, end or padding token")
         super().__init__(tokenizer)
         self.strategies = list(strategies)
         self.frequent_anchors = list(frequent_anchors)
@@ -106,7 +109,10 @@ class ModernProcessor(DialogueProcessor):
         return ["input_ids", "attention_mask", "segment_ids"]
 
     def fit(self, dialogues: Iterable[Dialogue]) -> Self:
-        """A copy with the strategies and frequent anchors of annotated training dialogues."""
+        """A copy with the strategies and frequent anchors of annotated training dialogues.
+
+        A checkpoint's processor keeps what its model has learned with, and only gains what is new.
+        """
         labels: set[str] = set()
 
         def mentions() -> Iterable[Sequence[str]]:
@@ -116,10 +122,22 @@ class ModernProcessor(DialogueProcessor):
 
         fitted = copy.copy(self)
         fitted.frequent_anchors = frequent_anchors(mentions())
+        if self.from_checkpoint:
+            fitted.frequent_anchors = self.frequent_anchors or fitted.frequent_anchors
+            fitted.strategies = self.strategies + sorted(labels - {*self.strategies})
+            return fitted
         if not labels:
             raise InputError("no reply in the training split has a strategy, and MODERN needs them")
         fitted.strategies = [s for s in STRATEGIES if s in labels] + sorted(labels - {*STRATEGIES})
         return fitted
+
+    def check_matches(self, config: ModernConfig) -> None:
+        """Labels are numbers, so they would silently stand for other strategies."""
+        if self.strategies != config.strategies:
+            raise InputError(
+                f"the processor's strategies {self.strategies} are not the model's "
+                f"{config.strategies}; give from_backbone strategies=processor.strategies"
+            )
 
     def encode(self, dialogue: Dialogue, stops: Sequence[int]) -> list[dict[str, Any]]:
         tokenized = TokenizedDialogue(dialogue, self.tokenizer)

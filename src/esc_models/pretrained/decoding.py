@@ -1,10 +1,31 @@
 """Decoding settings that come from a recipe or a flag."""
 
 import json
+from math import inf
 
 from transformers import GenerationConfig
 
 from esc_models.errors import InputError
+
+# Each setting's type and range: transformers checks few of them before it decodes.
+_BEAMS = {"early_stopping": (bool, 0, 1), "length_penalty": (float, -10, 10)}
+_SAMPLING = {
+    "temperature": (float, 0.01, inf),
+    "top_k": (int, 0, inf),
+    "top_p": (float, 0, 1),
+    "min_p": (float, 0, 1),
+}
+_SETTINGS = {
+    "num_beams": (int, 1, 64),
+    "do_sample": (bool, 0, 1),
+    "min_new_tokens": (int, 0, 512),
+    "max_new_tokens": (int, 2, 512),
+    "repetition_penalty": (float, 0.01, inf),
+    "no_repeat_ngram_size": (int, 0, inf),
+    "encoder_no_repeat_ngram_size": (int, 0, inf),
+    **_BEAMS,
+    **_SAMPLING,
+}
 
 
 def set_decoding(config: GenerationConfig, settings: str) -> None:
@@ -13,10 +34,23 @@ def set_decoding(config: GenerationConfig, settings: str) -> None:
         changes = json.loads(settings)
         if not isinstance(changes, dict):
             raise ValueError('expected a JSON object, such as {"num_beams": 4}')
-        if unknown := changes.keys() - vars(config).keys():
-            raise ValueError(f"GenerationConfig has no setting {min(unknown)!r}")
-        for key, value in changes.items():
-            setattr(config, key, value)
+        for name, value in changes.items():
+            setattr(config, name, _checked(name, value))
+        for group, in_use in ((_BEAMS, (config.num_beams or 1) > 1), (_SAMPLING, config.do_sample)):
+            for name in () if in_use else group.keys() - changes.keys():
+                setattr(config, name, None)
         config.validate(strict=True)
-    except (ValueError, TypeError) as error:
+    except ValueError as error:
         raise InputError(f"--decoding: {error}") from error
+
+
+def _checked(name: str, value: object) -> object:
+    if name not in _SETTINGS:
+        raise ValueError(f"no setting {name!r}; there are {', '.join(_SETTINGS)}")
+    kind, least, most = _SETTINGS[name]
+    if kind is float and type(value) is int:
+        value = float(value)
+    if not isinstance(value, int | float) or type(value) is not kind or not least <= value <= most:
+        wanted = "true or false" if kind is bool else f"{kind.__name__} from {least} to {most}"
+        raise ValueError(f"{name} must be {wanted}, not {value!r:.60}")
+    return value

@@ -32,8 +32,8 @@ def check_format(settings: Mapping[str, Any]) -> None:
     version = settings.get("format_version", FORMAT_VERSION)
     if version != FORMAT_VERSION:
         raise InputError(
-            f"the checkpoint has format {version!r}, newer than this release's "
-            f"{FORMAT_VERSION}; upgrade esc-models"
+            f"the checkpoint has format {version!r}, and this release reads format "
+            f"{FORMAT_VERSION}; for a newer one, upgrade esc-models"
         )
 
 

@@ -11,7 +11,6 @@ from peft import (
     get_peft_model_state_dict,
     set_peft_model_state_dict,
 )
-from safetensors.torch import load_file
 from torch import Tensor
 from transformers import PreTrainedModel
 
@@ -21,6 +20,8 @@ from esc_models.errors import InputError
 class _LoraModel(PeftModelForSeq2SeqLM):
     def save_pretrained(self, save_directory: str, **kwargs: Any) -> None:
         """Save the configs too: the backbone's would not say which model the adapter is for."""
+        if Path(save_directory, "model.safetensors").exists():
+            raise InputError(f"{save_directory}: holds a whole model; save the adapter elsewhere")
         # Embeddings are never trained here, and peft would ask the Hub whether they changed.
         super().save_pretrained(save_directory, **{"save_embedding_layers": False, **kwargs})
         if kwargs.get("is_main_process", True):
@@ -45,14 +46,16 @@ def add_lora(model: PreTrainedModel, r: int = 16, **options: Any) -> PeftModel:
 
 
 def merge_adapter(
-    model: PreTrainedModel, config: PeftConfig, weights: Path | dict[str, Tensor]
+    model: PreTrainedModel, config: PeftConfig, stored: dict[str, Tensor]
 ) -> PreTrainedModel:
-    """Fold an adapter into `model`, refusing one that leaves any of its weights out."""
     wrapped = PeftModel(model, config)
-    stored = load_file(weights) if isinstance(weights, Path) else weights
-    expected = get_peft_model_state_dict(wrapped, save_embedding_layers=False)
-    for key, weight in expected.items():
+    load_adapter_weights(wrapped, stored)
+    return wrapped.merge_and_unload().requires_grad_().eval()
+
+
+def load_adapter_weights(model: PeftModel, stored: dict[str, Tensor]) -> None:
+    """As peft does, but refusing an adapter that leaves any of its weights out."""
+    for key, weight in get_peft_model_state_dict(model, save_embedding_layers=False).items():
         if key not in stored or stored[key].shape != weight.shape:
             raise InputError(f"the adapter is incomplete: {key} is missing or of another shape")
-    set_peft_model_state_dict(wrapped, stored)
-    return wrapped.merge_and_unload().requires_grad_().eval()
+    set_peft_model_state_dict(model, stored)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, Self
 
 from peft import PeftConfig
+from safetensors.torch import load_file
 from transformers import AutoConfig, GenerationConfig, PreTrainedModel
 
 from esc_models.errors import InputError
@@ -30,6 +31,11 @@ def load_whole(from_pretrained: Callable[..., Any], *args: Any, **kwargs: Any) -
             f"the weights are incomplete: {len(absent)} missing or of another shape than the "
             f"config's, such as {absent[0]}"
         )
+    # A part that the model lacks altogether is fine: it was ablated on loading.
+    parts = dict(model.named_children())
+    extra = sorted(key for key in report["unexpected_keys"] if key.partition(".")[0] in parts)
+    if extra and isinstance(model, WholeModel):
+        raise InputError(f"the config has no place for some of the weights, such as {extra[0]}")
     return (model, report) if wants_report else model
 
 
@@ -52,8 +58,14 @@ class WholeModel(InstalledCode, PreTrainedModel):
             config = cls.config_class.from_dict(read_json(name, "config.json", hub))
             # Without it the start token is not forced, and replies go wrong with no error.
             generation = GenerationConfig.from_dict(read_json(name, "generation_config.json", hub))
+            if generation.decoder_start_token_id is None:
+                raise InputError("generation_config.json is incomplete: it has no start token")
             if not find_file(name, "adapter_config.json", hub):
                 return load_whole(super().from_pretrained, name, *args, **kwargs)
+            if find_file(name, "model.safetensors", hub):
+                raise InputError(
+                    "it holds both model.safetensors and an adapter; move one to another folder"
+                )
             model = cls._from_adapter(name, kwargs.get("config") or config, hub)
         model.generation_config = generation
         if kwargs.get("dtype") not in (None, "auto") or kwargs.get("device_map") is not None:
@@ -63,7 +75,7 @@ class WholeModel(InstalledCode, PreTrainedModel):
     @classmethod
     def _from_adapter(cls, name: Name, config: Any, hub: dict[str, Any]) -> Self:
         lora = PeftConfig.from_peft_type(**read_json(name, "adapter_config.json", hub))
-        weights = require_file(name, "adapter_model.safetensors", hub)
+        weights = load_file(require_file(name, "adapter_model.safetensors", hub))
         backbone = lora.base_model_name_or_path
         with reading(backbone):
             is_ours = AutoConfig.from_pretrained(backbone).model_type == config.model_type

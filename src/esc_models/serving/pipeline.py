@@ -7,6 +7,7 @@ from transformers import AutoModel, BatchFeature, Pipeline
 from transformers.pipelines import PIPELINE_REGISTRY
 
 from esc_models.data.requests import Request, parse_requests
+from esc_models.errors import InputError
 from esc_models.pretrained.format import Name
 from esc_models.serving.crisis import CrisisGuard
 
@@ -41,6 +42,8 @@ class EmotionalSupportPipeline(Pipeline):
         requests, is_batch = parse_requests(inputs, **self._preprocess_params | about)
         options = self._forward_params | options
         size = batch_size or self._batch_size or 1
+        if size < 1:
+            raise InputError(f"batch_size must be at least 1, not {size}")
         replies = [
             row
             for start in range(0, len(requests), size)
@@ -68,7 +71,7 @@ class EmotionalSupportPipeline(Pipeline):
         detector = self.processor.knowledge.emotions
         if detector:
             detector([text for request in requests for text in request.texts])  # in one batch
-        in_crisis = [guard is not None and guard.check(request.dialogue) for request in requests]
+        in_crisis = [bool(guard and guard.check(request.dialogue)) for request in requests]
         calm = [request for request, crisis in zip(requests, in_crisis, strict=True) if not crisis]
         written = iter(self._write(calm, count, options) if calm else [])
         rows = []

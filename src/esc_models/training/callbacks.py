@@ -11,6 +11,8 @@ from transformers import TrainerCallback, TrainerControl, TrainerState, Training
 from transformers.trainer_pt_utils import LengthGroupedSampler
 
 from esc_models.errors import InputError
+from esc_models.modern.processing import ModernProcessor
+from esc_models.training.arguments import check_arguments
 
 
 class RepeatableOrder(TrainerCallback):
@@ -62,6 +64,10 @@ class MemoryCallback(RepeatableOrder):
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any
     ) -> None:
         check_arguments(args)
+        collator = kwargs["train_dataloader"].collate_fn
+        for processor in (kwargs["processing_class"], getattr(collator, "processor", None)):
+            if isinstance(processor, ModernProcessor):
+                processor.check_matches(_unwrapped(kwargs["model"]).config)
         self.attach(kwargs["model"])
 
     def on_step_end(
@@ -73,26 +79,6 @@ class MemoryCallback(RepeatableOrder):
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any
     ) -> None:
         _unwrapped(kwargs["model"]).pending_patterns = None
-
-
-def check_arguments(args: TrainingArguments) -> None:
-    """Refuse the Trainer's settings that would spoil a run silently, or fail far into it."""
-    if args.n_gpu > 1:
-        raise InputError(
-            "DataParallel would lose the memory's patterns; for several GPUs start the run with "
-            "torchrun, or choose one with CUDA_VISIBLE_DEVICES"
-        )
-    if args.label_smoothing_factor:
-        raise InputError(
-            "label_smoothing_factor makes the Trainer drop MODERN's strategy and pattern losses; "
-            "leave it at 0"
-        )
-    by_perplexity = args.metric_for_best_model in ("perplexity", "eval_perplexity")
-    if by_perplexity and getattr(args, "predict_with_generate", False):
-        raise InputError(
-            "with predict_with_generate the Trainer gives text metrics and no perplexity; switch "
-            "it off, or choose another metric_for_best_model, such as cider"
-        )
 
 
 def _unwrapped(model: Any) -> Any:

@@ -12,6 +12,8 @@ from esc_models.errors import InputError
 from esc_models.files import staged
 from esc_models.knowledge.annotation import INDEX_FILE
 from esc_models.knowledge.emotion_adapter import ADAPTER_FILE
+from esc_models.pretrained.format import read_json, reading
+from esc_models.training.resuming import is_whole
 
 ADAPTER_FOLDER = "adapter"
 
@@ -45,17 +47,18 @@ class RunFolder:
     ) -> Path | None:
         """The checkpoint to go on from: the one asked for, or an unfinished twin's latest."""
         if asked and asked.lower() not in ("true", "latest"):
-            if not _is_whole(Path(asked)):
+            if not is_whole(Path(asked)):
                 raise InputError(f"{asked}: not a whole Trainer checkpoint, so not one to resume")
             return Path(asked)
-        latest = next(filter(_is_whole, reversed(self._checkpoints())), None)
+        latest = next(filter(is_whole, reversed(self._checkpoints())), None)
         if asked and latest is None:
             raise InputError(f"{self.path}: no checkpoint to resume from")
         if asked or latest is None:
             return latest
         if not (self.path / _UNFINISHED).exists():
             return None
-        earlier = json.loads((self.path / _UNFINISHED).read_bytes())
+        with reading(self.path):
+            earlier = read_json(self.path, _UNFINISHED, {})
         changed = [name for name, value in settings.items() if earlier.get(name) != value]
         if changed and not overwrite:
             raise InputError(
@@ -91,11 +94,3 @@ class RunFolder:
     def _checkpoints(self) -> list[Path]:
         steps = {path.name.partition("-")[2]: path for path in self.path.glob("checkpoint-*")}
         return [steps[step] for step in sorted(filter(str.isdecimal, steps), key=int)]
-
-
-def _is_whole(checkpoint: Path) -> bool:
-    """The Trainer writes its state last."""
-    try:
-        return bool(json.loads((checkpoint / "trainer_state.json").read_bytes()))
-    except (OSError, ValueError):
-        return False

@@ -14,10 +14,26 @@ from esc_models.data.records import read_text
 from esc_models.errors import InputError
 from esc_models.knowledge.conceptnet_dump import CONCEPTNET_URL
 from esc_models.knowledge.emotions import BUILT_IN
+from esc_models.training.arguments import SCORES, TEXT_SCORES, best_metric, check_arguments
 
 RECIPES = Path(__file__).with_name("recipes")
 
 TINY = "tiny-random"
+
+_AT_LEAST = {
+    "per_device_train_batch_size": 1,
+    "per_device_eval_batch_size": 1,
+    "gradient_accumulation_steps": 1,
+    "dataloader_num_workers": 0,
+    "seed": 0,
+}
+# These would bypass the run's metrics, its decoding settings, or the way it saves its result.
+_UNSUPPORTED = {
+    "batch_eval_metrics": False,
+    "eval_do_concat_batches": True,
+    "generation_config": None,
+    "push_to_hub": False,
+}
 
 
 @dataclass
@@ -78,16 +94,29 @@ def read_recipe(name: str, flags: Sequence[str]) -> tuple[Recipe, Seq2SeqTrainin
         )
         if unknown:
             raise ValueError(f"{unknown[0]} is no recipe field or training argument")
-        for size in (
-            "per_device_train_batch_size",
-            "per_device_eval_batch_size",
-            "gradient_accumulation_steps",
-        ):
-            if getattr(arguments, size) < 1:
-                raise ValueError(f"{size} must be at least 1")
-    except ValueError as error:
+        if not any(flag.startswith("--greater") for flag in flags):
+            arguments.greater_is_better = SCORES.get(best_metric(arguments))
+        _check(arguments)
+    except (ValueError, TypeError) as error:
         raise InputError(f"{name}: {error}") from error
     return recipe, arguments
+
+
+def _check(args: Seq2SeqTrainingArguments) -> None:
+    """What holds for a recipe's run, beyond `check_arguments`."""
+    for name, least in _AT_LEAST.items():
+        if getattr(args, name) < least:
+            raise ValueError(f"{name} must be at least {least}")
+    if args.max_steps < 1 and args.num_train_epochs <= 0:
+        raise ValueError("there is nothing to train; set num_train_epochs or max_steps")
+    for name, default in _UNSUPPORTED.items():
+        if getattr(args, name) != default:
+            raise ValueError(f"{name} is not supported in a recipe")
+    if best_metric(args) not in SCORES:
+        raise ValueError(f"metric_for_best_model must be one of {', '.join(SCORES)}")
+    if best_metric(args) in TEXT_SCORES and not args.predict_with_generate:
+        raise ValueError(f"choosing by {best_metric(args)} needs --predict_with_generate")
+    check_arguments(args)
 
 
 def _read_settings(name: str) -> dict[str, Any]:

@@ -2,8 +2,7 @@
 
 import hashlib
 import json
-import logging
-import shutil
+import math
 from pathlib import Path
 from typing import Any
 
@@ -23,51 +22,54 @@ from esc_models.modern.modeling import ModernForConditionalGeneration
 from esc_models.modern.processing import DataCollatorForModern, ModernProcessor
 from esc_models.pretrained.decoding import set_decoding
 from esc_models.pretrained.lora import add_lora
-from esc_models.training.callbacks import MemoryCallback, check_arguments
+from esc_models.training.callbacks import MemoryCallback
 from esc_models.training.card import write_card
 from esc_models.training.folder import ADAPTER_FOLDER, RunFolder
 from esc_models.training.recipe import TINY, Recipe
-from esc_models.training.tiny import save_tiny_backbone
-
-logger = logging.getLogger(__name__)
+from esc_models.training.resuming import restore, resume
+from esc_models.training.tiny import tiny_backbone
 
 
 def train(
     recipe: Recipe, args: Seq2SeqTrainingArguments, overwrite: bool = False
 ) -> dict[str, float]:
     """Train, or go on with an unfinished run. Returns the final scores on validation."""
-    check_arguments(args)
     set_decoding(GenerationConfig(), recipe.decoding)
     folder = RunFolder(args.output_dir)
     folder.check_free(overwrite, resume=bool(args.resume_from_checkpoint))
     with args.main_process_first(local=False):
         corpus = _read_corpus(recipe)
-        settings = _settings(recipe, args, corpus)
-        checkpoint = folder.resume_point(settings, args.resume_from_checkpoint, overwrite)
         knowledge = _open_knowledge(recipe)
-        backbone = _backbone(recipe, args, corpus)
+        settings = _settings(recipe, args, corpus) | {"detector or graph": knowledge.digest}
+        checkpoint = folder.resume_point(settings, args.resume_from_checkpoint, overwrite)
+        backbone = recipe.backbone
+        if backbone == TINY:
+            backbone = str(tiny_backbone(corpus["train"], args.seed))
         processor = ModernProcessor.from_backbone(
             backbone,
             emotions=None,
             max_source_length=recipe.max_source_length,
-            concept_length=recipe.concept_length,
+            concept_length=recipe.concept_length if recipe.use_concepts else 0,
         )
         processor.knowledge = knowledge
         processor, data = fit_and_encode(corpus, processor, recipe.protocol)
     trainer = _trainer(recipe, args, backbone, processor, data)
+    if checkpoint:
+        restore(trainer.model, checkpoint)
     if trainer.is_world_process_zero():
         folder.begin(settings, resuming=checkpoint is not None)
     if checkpoint:
-        logger.info("Resuming from %s", checkpoint)
-    trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint))
+        resume(trainer, checkpoint)
+    else:
+        trainer.train()
     scores = _scores(trainer.evaluate())
+    if not math.isfinite(scores["loss"]):
+        raise InputError("training diverged, so no model is saved; try a lower --learning_rate")
     if trainer.is_world_process_zero():
         with folder.finishing() as draft:
             _save(trainer, recipe, scores, draft)
         if not recipe.keep_checkpoints:
             folder.remove_checkpoints()
-        if recipe.backbone == TINY and not recipe.lora_rank:
-            shutil.rmtree(backbone)
     return scores
 
 
@@ -86,7 +88,7 @@ def _settings(recipe: Recipe, args: Seq2SeqTrainingArguments, corpus: Corpus) ->
     settings["number of processes"] = args.world_size
     for name in ("output_dir", "run_name", "resume_from_checkpoint", "local_rank"):
         settings.pop(name, None)
-    return json.loads(json.dumps(settings))
+    return json.loads(json.dumps(settings, default=str))
 
 
 def _open_knowledge(recipe: Recipe) -> Knowledge:
@@ -104,17 +106,6 @@ def _open_knowledge(recipe: Recipe) -> Knowledge:
     return Knowledge(EmotionDetector(recipe.emotions) if recipe.use_emotions else None, index)
 
 
-def _backbone(recipe: Recipe, args: Seq2SeqTrainingArguments, corpus: Corpus) -> str:
-    if recipe.backbone != TINY:
-        return recipe.backbone
-    folder = Path(args.output_dir, TINY)
-    if args.process_index == 0:
-        set_seed(args.seed)
-        texts = (f"{u.speaker}: {u.text}" for d in corpus["train"] for u in d.utterances)
-        save_tiny_backbone(folder, texts)
-    return str(folder)
-
-
 def _trainer(
     recipe: Recipe,
     args: Seq2SeqTrainingArguments,
@@ -130,16 +121,22 @@ def _trainer(
     validation = data["validation"]
     if len(validation) > (recipe.max_validation_examples or len(validation)):
         validation = validation.shuffle(seed=0).take(recipe.max_validation_examples)
-    return Seq2SeqTrainer(
-        add_lora(model, recipe.lora_rank) if recipe.lora_rank else model,
-        args,
-        train_dataset=data["train"],
-        eval_dataset=validation,
-        processing_class=processor,
-        data_collator=DataCollatorForModern(processor),
-        compute_metrics=ReplyMetrics(processor, meteor=False),
-        callbacks=[MemoryCallback()],
-    )
+    try:
+        trainer = Seq2SeqTrainer(
+            add_lora(model, recipe.lora_rank) if recipe.lora_rank else model,
+            args,
+            train_dataset=data["train"],
+            eval_dataset=validation,
+            processing_class=processor,
+            data_collator=DataCollatorForModern(processor),
+            compute_metrics=ReplyMetrics(processor, meteor=False),
+            callbacks=[MemoryCallback()],
+        )
+        # The Trainer checks its optimiser's settings only once it trains.
+        trainer.create_optimizer()
+    except (ValueError, TypeError, RuntimeError, ImportError) as error:
+        raise InputError(f"the Trainer refuses these arguments: {error}") from error
+    return trainer
 
 
 def _scores(metrics: dict[str, float]) -> dict[str, float]:

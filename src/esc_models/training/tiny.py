@@ -1,16 +1,34 @@
 """A small random BART with a vocabulary of its own, which needs no download."""
 
+import hashlib
 import json
 from collections.abc import Iterable
 from pathlib import Path
 
+from huggingface_hub import cached_assets_path
 from tokenizers import ByteLevelBPETokenizer
-from transformers import BartConfig, BartForConditionalGeneration, BartTokenizer
+from transformers import BartConfig, BartForConditionalGeneration, BartTokenizer, set_seed
+
+from esc_models.data.dialogue import Dialogue
+from esc_models.files import staged
+from esc_models.version import __version__
 
 _WIDTH = 64
 
 
-def save_tiny_backbone(folder: Path, texts: Iterable[str]) -> None:
+def tiny_backbone(dialogues: Iterable[Dialogue], seed: int) -> Path:
+    """Its folder in the cache, where an adapter that was trained on it can find it again."""
+    texts = [f"{u.speaker}: {u.text}" for dialogue in dialogues for u in dialogue.utterances]
+    digest = hashlib.sha256(json.dumps([__version__, seed, texts]).encode()).hexdigest()
+    folder = cached_assets_path("esc_models", "tiny-random") / digest[:16]
+    if not folder.exists():
+        set_seed(seed)
+        with staged(folder) as draft:
+            _save(draft, texts)
+    return folder
+
+
+def _save(folder: Path, texts: Iterable[str]) -> None:
     """The vocabulary is learned from `texts`, and can spell anything else in bytes."""
     learner = ByteLevelBPETokenizer()
     learner.train_from_iterator(

@@ -20,4 +20,3 @@ save_steps: 0.2
 save_total_limit: 2
 load_best_model_at_end: true
 metric_for_best_model: perplexity
-greater_is_better: false

@@ -1,0 +1,46 @@
+"""The Trainer's settings that would spoil a run silently, or fail far into it."""
+
+from transformers import TrainingArguments
+
+from esc_models.errors import InputError
+
+# ReplyMetrics' scores, and whether more of each is better.
+LOSS_SCORES = {
+    "perplexity": False,
+    "strategy_accuracy": True,
+    "strategy_macro_f1": True,
+    "strategy_weighted_f1": True,
+    "preference_bias": False,
+}
+TEXT_SCORES = dict.fromkeys(
+    ("bleu1", "bleu2", "bleu3", "bleu4", "rouge_l", "cider", "dist1", "dist2"), True
+)
+SCORES = {"loss": False, **LOSS_SCORES, **TEXT_SCORES}
+
+
+def best_metric(args: TrainingArguments) -> str:
+    return (args.metric_for_best_model or "loss").removeprefix("eval_")
+
+
+def check_arguments(args: TrainingArguments) -> None:
+    if args.n_gpu > 1:
+        raise InputError(
+            "DataParallel would lose the memory's patterns; for several GPUs start the run with "
+            "torchrun, or choose one with CUDA_VISIBLE_DEVICES"
+        )
+    if args.label_smoothing_factor:
+        raise InputError(
+            "label_smoothing_factor makes the Trainer drop MODERN's strategy and pattern losses; "
+            "leave it at 0"
+        )
+    metric, generates = best_metric(args), getattr(args, "predict_with_generate", False)
+    if generates and metric in LOSS_SCORES:
+        raise InputError(
+            f"with predict_with_generate the Trainer gives text metrics and no {metric}; switch "
+            "it off, or choose another metric_for_best_model, such as cider"
+        )
+    if args.metric_for_best_model and metric in SCORES and args.greater_is_better != SCORES[metric]:
+        raise InputError(
+            f"the worst checkpoint by {metric} would be kept; "
+            f"set greater_is_better to {SCORES[metric]}"
+        )

@@ -1,0 +1,64 @@
+"""The Trainer's own checkpoints: which are whole, and how a run goes on from one."""
+
+import json
+import logging
+from pathlib import Path
+from zipfile import is_zipfile
+
+from peft import PeftModel
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import load_file
+from transformers import PreTrainedModel, Trainer, TrainerState
+
+from esc_models.errors import InputError
+from esc_models.pretrained.format import reading
+from esc_models.pretrained.lora import load_adapter_weights
+
+logger = logging.getLogger(__name__)
+
+_STATE = "trainer_state.json"
+
+
+def is_whole(checkpoint: Path) -> bool:
+    try:
+        json.loads((checkpoint / _STATE).read_bytes())
+        with safe_open(_weights(checkpoint), "pt"):
+            pass
+    except (OSError, ValueError, SafetensorError):
+        return False
+    random_states = list(checkpoint.glob("rng_state*.pth"))
+    archives = [checkpoint / "optimizer.pt", checkpoint / "scheduler.pt", *random_states]
+    return bool(random_states) and all(map(is_zipfile, archives))
+
+
+def restore(model: PreTrainedModel | PeftModel, checkpoint: Path) -> None:
+    """Load a checkpoint's weights, where the Trainer would leave missing ones as they are."""
+    with reading(checkpoint):
+        stored = load_file(_weights(checkpoint))
+        if isinstance(model, PeftModel):
+            load_adapter_weights(model, stored)
+            return
+        for key, weight in model.state_dict().items():
+            fits = key in stored and stored[key].shape == weight.shape
+            if not fits and key not in model.all_tied_weights_keys:
+                raise InputError(f"{key} is missing, or of another shape than this run's")
+        model.load_state_dict(stored, strict=False)
+
+
+def resume(trainer: Trainer, checkpoint: Path) -> None:
+    logger.info("Resuming from %s", checkpoint)
+    args, state = trainer.args, TrainerState.load_from_json(checkpoint / _STATE)
+    by_steps = args.max_steps > 0
+    if state.global_step < args.max_steps if by_steps else state.epoch < args.num_train_epochs:
+        trainer.train(resume_from_checkpoint=str(checkpoint))
+        return
+    # Only the last save was lost, and the Trainer would take one step too many.
+    trainer.state = state
+    if args.load_best_model_at_end and state.best_model_checkpoint:
+        checkpoint = checkpoint.with_name(Path(state.best_model_checkpoint).name)
+    restore(trainer.model, checkpoint)
+
+
+def _weights(checkpoint: Path) -> Path:
+    adapter = checkpoint / "adapter_model.safetensors"
+    return adapter if adapter.exists() else checkpoint / "model.safetensors"
