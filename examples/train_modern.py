@@ -45,7 +45,6 @@ args = Seq2SeqTrainingArguments(
     per_device_train_batch_size=8,
     learning_rate=7e-4,
     warmup_steps=0.05,
-    train_sampling_strategy="group_by_length",
     bf16=options.bf16,
     use_cpu=not torch.accelerator.is_available(),
     eval_strategy="steps",

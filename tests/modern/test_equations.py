@@ -46,7 +46,7 @@ def test_equations_4_and_5_classify_the_pooled_reply(new_model, bart, row):
     model = new_model()
     pattern = bart.model.encoder(row["labels"]).last_hidden_state[0].max(0).values
     head = model.pattern_extractor.head
-    odds = (head.weight @ pattern + head.bias).exp()
+    odds = (head.weight @ (pattern - pattern.mean()) + head.bias).exp()
     assert_close(model(**row).pattern_loss, -(odds[row["strategy_labels"][0]] / odds.sum()).log())
 
 
@@ -55,7 +55,7 @@ def test_equations_8_and_9_read_the_history_without_situation_or_concepts(new_mo
     history = only(row, Segment.HISTORY, Segment.EMOTION)
     s = bart.model.encoder(history).last_hidden_state[0].max(0).values
     first, _, second = model.strategy_predictor.head
-    logits = second.weight @ (first.weight @ s + first.bias).tanh() + second.bias
+    logits = second.weight @ (first.weight @ (s - s.mean()) + first.bias).tanh() + second.bias
     output = model(**row)
     assert_close(output.strategy_logits[0], logits)
     assert output.strategy_ids.item() == logits.sigmoid().argmax()

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
-from esc_models import DataCollatorForModern, InputError, MemoryCallback
+from esc_models import DataCollatorForModern, InputError, MemoryCallback, add_lora
 from esc_models import ModernForConditionalGeneration as Modern
 
 SHORT = {"max_new_tokens": 8, "no_repeat_ngram_size": 1}
@@ -151,6 +151,22 @@ def test_every_parameter_has_a_finite_gradient_while_the_bank_is_empty(backbone,
     MemoryCallback().attach(model)
     model(**batch_of(0, 7)).loss.backward()
     assert all(parameter.grad.isfinite().all() for parameter in model.parameters())
+
+
+def test_an_offset_common_to_all_features_does_not_reach_the_classifiers(new_model, batch_of):
+    model, batch = new_model(), batch_of(0, 7)
+    before = model(**batch)
+    for part in (model.strategy_predictor, model.pattern_extractor):
+        part.encoder.layers[-1].final_layer_norm.bias.data += 3
+    after = model(**batch)
+    assert_close(after.strategy_logits, before.strategy_logits)
+    assert_close(after.pattern_loss, before.pattern_loss)
+
+
+def test_lora_takes_smaller_steps_in_the_two_classifying_encoders(new_model):
+    model = add_lora(new_model(), r=4).get_base_model()
+    parts = model.model, model.strategy_predictor, model.pattern_extractor
+    assert [part.encoder.layers[0].fc1.scaling["default"] for part in parts] == [2, 0.5, 0.5]
 
 
 def test_the_encoders_start_alike_but_share_only_the_token_embeddings(model):

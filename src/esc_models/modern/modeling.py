@@ -297,8 +297,13 @@ class ModernForConditionalGeneration(WholeModel, BartForConditionalGeneration):
         model.name_or_path = model.config.name_or_path = str(backbone)
         return model.eval()
 
-    def lora_modules(self) -> tuple[str, list[str]]:
+    def lora_options(self, alpha: float) -> dict[str, Any]:
         new = ["strategy_predictor.head"]
         if self.config.use_memory:
             new += ["pattern_extractor.head", "memory", "fusion"]
-        return r".*\.layers\.\d+\.(\w+\.(q|k|v|out)_proj|fc1|fc2)", new
+        return {
+            "target_modules": r".*\.layers\.\d+\.(\w+\.(q|k|v|out)_proj|fc1|fc2)",
+            "modules_to_save": new,
+            # These two learn from one noisy label a reply, so they take smaller steps.
+            "alpha_pattern": {r"(strategy_predictor|pattern_extractor)\..*": alpha / 4},
+        }

@@ -11,6 +11,15 @@ def max_pool(states: Tensor, mask: Tensor) -> Tensor:
     return states.masked_fill(mask[..., None] == 0, float("-inf")).amax(1)
 
 
+def _centred(pooled: Tensor) -> Tensor:
+    """Less its mean feature: a linear map, so a part of the classifier that follows.
+
+    Maxima are all far above zero. With that offset left in, each of Adam's steps swings every
+    logit, and at LoRA's learning rates the encoder learns to calm them by putting out zeros.
+    """
+    return pooled - pooled.mean(-1, keepdim=True)
+
+
 class PatternExtractor(nn.Module):
     """Equation 4, r = MaxPooling(Enc_r(R)), and the classifier behind equation 5."""
 
@@ -22,7 +31,7 @@ class PatternExtractor(nn.Module):
     def forward(self, reply_ids: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
         """[batch, length] -> r [batch, hidden], and logits [batch, strategies]."""
         patterns = max_pool(self.encoder(reply_ids, mask).last_hidden_state, mask)
-        return patterns, self.head(patterns)
+        return patterns, self.head(_centred(patterns))
 
 
 class StrategyPredictor(nn.Module):
@@ -39,4 +48,5 @@ class StrategyPredictor(nn.Module):
 
     def forward(self, history_ids: Tensor, mask: Tensor) -> Tensor:
         """[batch, length] -> logits [batch, strategies]."""
-        return self.head(max_pool(self.encoder(history_ids, mask).last_hidden_state, mask))
+        pooled = max_pool(self.encoder(history_ids, mask).last_hidden_state, mask)
+        return self.head(_centred(pooled))

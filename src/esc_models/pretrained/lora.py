@@ -34,9 +34,9 @@ def add_lora(model: PreTrainedModel, r: int = 16, **options: Any) -> PeftModel:
 
     `options` go to `peft.LoraConfig`.
     """
-    adapted, new = model.lora_modules()
-    options = {"lora_alpha": 2 * r, "target_modules": adapted, **options}
-    options["modules_to_save"] = [*new, *options.get("modules_to_save", [])]
+    ours = model.lora_options(options.setdefault("lora_alpha", 2 * r))
+    saved = [*ours["modules_to_save"], *options.get("modules_to_save", [])]
+    options = ours | options | {"modules_to_save": saved}
     backbone = model.name_or_path
     if backbone and Path(backbone).is_dir():
         backbone = str(Path(backbone).resolve())

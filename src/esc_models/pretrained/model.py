@@ -47,8 +47,8 @@ class WholeModel(InstalledCode, PreTrainedModel):
         """A model of `config` that holds the backbone's weights, with its other parts new."""
         raise NotImplementedError
 
-    def lora_modules(self) -> tuple[str, list[str]]:
-        """A pattern for the layers that LoRA adapts, and the modules that the backbone lacks."""
+    def lora_options(self, alpha: float) -> dict[str, Any]:
+        """For `LoraConfig`: the layers to adapt, and the modules that the backbone lacks."""
         raise NotImplementedError
 
     @classmethod

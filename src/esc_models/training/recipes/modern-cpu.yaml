@@ -12,7 +12,7 @@ num_train_epochs: 1
 per_device_train_batch_size: 8
 learning_rate: 7.0e-4
 warmup_steps: 0.05
-train_sampling_strategy: group_by_length
+# Batches are not grouped by length: short sources open a dialogue, so their strategies are alike.
 logging_steps: 25
 eval_strategy: steps
 eval_steps: 0.2
