@@ -138,7 +138,7 @@ def test_the_three_perplexities_read_the_predicted_the_gold_and_every_bank(new_m
     ]
     encoded = model.encode(**row)
     predicted = encoded.strategy_ids.item()
-    gold = (predicted + 1) % 8
+    gold = max(range(8), key=lambda g: abs(forced[g] - forced[predicted]))
     losses, lengths = model.score_replies(encoded, labels, torch.tensor([gold]))
     chances = encoded.strategy_logits[0].softmax(0).tolist()
     marginal = -math.log(sum(p * math.exp(-loss) for p, loss in zip(chances, forced, strict=True)))
