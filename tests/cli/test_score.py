@@ -77,15 +77,14 @@ def test_a_bad_file_gets_one_line_that_names_the_place(score, rows, message):
 
 
 def test_scoring_standard_input_does_not_import_torch(tmp_path):
-    program = (
-        "import sys; from esc_models.cli import main; "
-        "sys.exit(main(['score', '-', '--json']) or 'torch' in sys.modules)"
-    )
     finished = subprocess.run(
-        [sys.executable, "-c", program],
+        [sys.executable, "-X", "importtime", "-m", "esc_models", "score", "-", "--json"],
         input=json.dumps(ROW).encode(),
         env={"PATH": str(tmp_path)},
         capture_output=True,
         check=True,
     )
     assert json.loads(finished.stdout)["rouge_l"] == pytest.approx(50)
+    assert b"torch" not in {
+        line.rpartition(b"|")[2].strip() for line in finished.stderr.splitlines()
+    }

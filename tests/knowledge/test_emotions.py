@@ -1,3 +1,6 @@
+import runpy
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -10,7 +13,7 @@ from transformers import (
 )
 
 from esc_models import InputError, ModernProcessor
-from esc_models.knowledge.emotion_adapter import PACKAGED_ADAPTER
+from esc_models.knowledge.emotion_adapter import PACKAGED_ADAPTER, EmotionAdapter
 from esc_models.knowledge.emotions import EmotionDetector
 
 
@@ -80,3 +83,18 @@ def test_the_packaged_detector_reaches_its_macro_f1_on_goemotions(corpora):
     logits = torch.cat([detector.logits(batch) for batch in batches]).numpy()
     assert detector.labels == (corpora / "go_emotions" / "emotions.txt").read_text().split()
     assert f1_score(gold, logits > 0, average="macro") >= 0.44
+
+
+def test_the_training_script_writes_an_adapter_that_the_detector_opens(
+    tmp_path, monkeypatch, capsys
+):
+    (tmp_path / "emotions.txt").write_text("joy\ngrief\n")
+    for split in ("train", "dev", "test"):
+        (tmp_path / f"{split}.tsv").write_text("We won!\t0\ta\nMy cat died.\t1\tb\n" * 4)
+    monkeypatch.setattr("sys.argv", ["train", str(tmp_path), str(tmp_path / "out"), "--epochs=12"])
+    runpy.run_path(
+        str(Path(__file__).parents[2] / "scripts/train_emotion_detector.py"), run_name="__main__"
+    )
+    detector = EmotionDetector(EmotionAdapter.load(tmp_path / "out" / PACKAGED_ADAPTER.name))
+    assert detector(["My cat died.", "We won!"]) == ["grief", "joy"]
+    assert capsys.readouterr().out.count('"macro_f1": 1.0') == 2
