@@ -1,4 +1,4 @@
-"""The recipe modern-cpu as a plain script, to copy and change.
+"""The training of the recipe modern-cpu as a plain script, to copy and change.
 
 python examples/train_modern.py runs/modern --data ESConv.json --conceptnet assertions.csv.gz
 """
@@ -28,23 +28,41 @@ parser.add_argument("--bf16", action="store_true", help="faster where the hardwa
 options = parser.parse_args()
 
 processor = ModernProcessor.from_backbone(
-    options.backbone, conceptnet=options.conceptnet, max_source_length=192, concept_length=24
+    options.backbone,
+    conceptnet=options.conceptnet,
+    turn_causal=True,
+    show_strategies=True,
+    max_source_length=1024,
 )
-processor, data = load_esconv(options.data, processor)
+processor, data = load_esconv(options.data, processor, skip_crowd_talk=True)
 
 set_seed(42)
 model = ModernForConditionalGeneration.from_backbone(
-    options.backbone, strategies=processor.strategies, attention_dropout=0, activation_dropout=0
+    options.backbone,
+    strategies=processor.strategies,
+    turn_causal=True,
+    shared_encoder=True,
+    recency_bias=1.0,
+    strategy_embedding=True,
+    concept_dropout=0.5,
+    strategy_dropout=0.15,
+    strategy_loss_weight=0.2,
+    pattern_loss_weight=0.05,
+    dropout=0,
+    attention_dropout=0,
+    activation_dropout=0,
 )
 model.generation_config.no_repeat_ngram_size = 3
 
 args = Seq2SeqTrainingArguments(
     options.output_dir,
-    num_train_epochs=1,
+    num_train_epochs=3,
     max_steps=options.max_steps,
-    per_device_train_batch_size=8,
-    learning_rate=7e-4,
-    warmup_steps=0.05,
+    per_device_train_batch_size=1,
+    gradient_accumulation_steps=2,
+    learning_rate=8e-4,
+    adam_beta2=0.98,
+    warmup_steps=0.04,
     bf16=options.bf16,
     use_cpu=not torch.accelerator.is_available(),
     eval_strategy="steps",
@@ -59,7 +77,7 @@ trainer = Seq2SeqTrainer(
     add_lora(model, r=16),
     args,
     train_dataset=data["train"],
-    eval_dataset=data["validation"].shuffle(seed=0).take(min(400, len(data["validation"]))),
+    eval_dataset=data["validation"].take(min(400, len(data["validation"]))),
     processing_class=processor,
     data_collator=DataCollatorForModern(processor),
     compute_metrics=ReplyMetrics(processor),

@@ -51,7 +51,8 @@ def test_the_example_script_trains_a_checkpoint_that_answers(backbone, tmp_path)
     script = ROOT / "examples" / "train_modern.py"
     subprocess.run([sys.executable, script, tmp_path, *flags, "--max_steps=5"], check=True)
     model, processor = esc_models.load_pretrained(tmp_path)
-    assert model.memory.filled.sum() == 5 * 8
+    assert model.config.turn_causal
+    assert model.memory.filled.min() > 0
     assert model.generate(**processor("Hello", return_tensors="pt"), max_new_tokens=3).shape == (
         1,
         4,

@@ -10,6 +10,7 @@ from esc_models.errors import InputError
 from esc_models.version import __version__
 
 __all__ = [
+    "ConversationCache",
     "CrisisGuard",
     "DataCollatorForModern",
     "InputError",
@@ -40,6 +41,7 @@ if not _is_the_command():
     from esc_models.evaluation.reply_metrics import ReplyMetrics
     from esc_models.loading import load_pretrained
     from esc_models.modern.configuration import ModernConfig
+    from esc_models.modern.conversation_cache import ConversationCache
     from esc_models.modern.modeling import ModernForConditionalGeneration
     from esc_models.modern.processing import DataCollatorForModern, ModernProcessor
     from esc_models.pretrained.lora import add_lora

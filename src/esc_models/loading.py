@@ -19,9 +19,12 @@ for _type, (_model, _processor) in _MODELS.items():
     AutoProcessor.register(_model.config_class, _processor)
 
 
-def load_pretrained(name_or_folder: Name, **options: Any) -> tuple[Any, Any]:
+def load_pretrained(
+    name_or_folder: Name, *, conceptnet: Name | None = None, **options: Any
+) -> tuple[Any, Any]:
     """The model and the processor of a whole checkpoint or of an adapter.
 
+    `conceptnet`, a dump or an index, is attached to the processor.
     `options` go to the model's `from_pretrained`.
     """
     hub = hub_options(options)
@@ -31,7 +34,7 @@ def load_pretrained(name_or_folder: Name, **options: Any) -> tuple[Any, Any]:
             raise InputError(f"the model type is {model_type!r}, not {' or '.join(_MODELS)}")
     model_class, processor_class = _MODELS[model_type]
     model = model_class.from_pretrained(name_or_folder, **options)
-    processor = processor_class.from_pretrained(name_or_folder, **hub)
+    processor = processor_class.from_pretrained(name_or_folder, conceptnet=conceptnet, **hub)
     with reading(name_or_folder):
         processor.check_matches(model.config)
     return model, processor

@@ -19,7 +19,7 @@ def run(checkpoint, monkeypatch, capsys):
     def run(command, typed, *flags):
         monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(typed.encode())))
         capsys.readouterr()
-        assert main([command, str(checkpoint), *flags]) == 0
+        assert main([command, str(checkpoint), "--dtype=float32", *flags]) == 0
         out, err = capsys.readouterr()
         return out.splitlines(), err
 

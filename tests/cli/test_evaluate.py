@@ -25,7 +25,7 @@ def evaluate(checkpoint, tmp_path, monkeypatch):
 
 
 def test_its_figures_are_those_of_the_model_one_example_at_a_time(evaluate, checkpoint):
-    metrics, rows = evaluate("--split", "valid")
+    metrics, rows = evaluate("--split", "valid", "--dtype=float32")
     model, processor = load_pretrained(checkpoint)
     _, data = load_esconv(SAMPLE_DIALOGUES, processor)
     loss = tokens = 0

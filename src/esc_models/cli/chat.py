@@ -21,12 +21,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
+    from esc_models.modern.conversation_cache import ConversationCache
+
     parse_text(options.situation or "", "--situation")
     support = open_pipeline(options)
     strategy = options.strategy
     support.model.check_strategy(strategy)
     print(_WELCOME, file=sys.stderr)
     messages: list[dict[str, Any]] = []
+    ongoing = {"situation": options.situation, "conversation_cache": ConversationCache()}
     for line in _typed_lines():
         command, _, name = line.partition(" ")
         try:
@@ -41,7 +44,7 @@ def run(options: argparse.Namespace) -> None:
                 print(_WELCOME, file=sys.stderr)
             else:
                 asked = [*messages, {"role": "user", "content": line}]
-                reply = support(asked, situation=options.situation, strategy=strategy)[0]
+                reply = support(asked, strategy=strategy, **ongoing)[0]
                 text = reply["generated_text"]
                 messages = [
                     *asked,

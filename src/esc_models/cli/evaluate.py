@@ -32,16 +32,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--protocol", choices=PROTOCOLS, default="merged")
     parser.add_argument("--limit", metavar="N", type=positive, help="only the first N examples")
-    parser.add_argument("--batch_size", metavar="N", type=positive, default=16)
-    parser.add_argument("--bf16", action="store_true", help="faster where the hardware has it")
+    parser.add_argument("--batch_size", metavar="N", type=positive, default=32)
 
 
 def run(options: argparse.Namespace) -> None:
-    import torch
-
     from esc_models.data.loading import encode_split
     from esc_models.evaluation.scoring import predict, score_predictions
+    from esc_models.hardware import keep_freed_memory
 
+    keep_freed_memory()
     model, processor = open_model(options)
     split, dialogues = _choose_split(open_corpus(options.data, options.protocol), options.split)
     options.output_dir.mkdir(parents=True, exist_ok=True)
@@ -49,15 +48,20 @@ def run(options: argparse.Namespace) -> None:
         dialogues = _enough(dialogues, options.protocol, options.limit)
     examples = encode_split(split, dialogues, processor, options.protocol)
     examples = examples.take(min(options.limit or len(examples), len(examples)))
-    with torch.autocast(model.device.type, torch.bfloat16, enabled=options.bf16):
-        rows = predict(model, processor, examples, options.batch_size)
-    scores = score_predictions(
-        rows, protocol=options.protocol, split=split, vocabulary=processor.vocabulary_digest
-    )
+    rows = predict(model, processor, examples, options.batch_size)
+    signed = {
+        "protocol": options.protocol,
+        "split": split,
+        "vocabulary": processor.vocabulary_digest,
+    }
+    if processor.show_strategies and options.protocol != "paper":
+        signed["earlier_strategies"] = "shown"
+    scores = score_predictions(rows, **signed)
     settings = {
         "decoding": model.generation_config.to_diff_dict(),
         "seed": options.seed,
-        "bf16": options.bf16,
+        "dtype": str(model.dtype).removeprefix("torch."),
+        "concepts": processor.knowledge.concepts is not None,
     }
     lines = (json.dumps({column: row[column] for column in _COLUMNS}) + "\n" for row in rows)
     with staged(options.output_dir / "predictions.jsonl") as draft:

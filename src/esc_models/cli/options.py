@@ -10,9 +10,22 @@ def positive(text: str) -> int:
     return int(text)
 
 
-def add_model_arguments(parser: argparse.ArgumentParser) -> None:
+def add_checkpoint_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "model", metavar="MODEL", help="a checkpoint or adapter: folder or Hub name"
+    )
+    parser.add_argument(
+        "--conceptnet", metavar="FILE", help="a ConceptNet dump or index to attach to the model"
+    )
+
+
+def add_model_arguments(parser: argparse.ArgumentParser) -> None:
+    add_checkpoint_arguments(parser)
+    parser.add_argument(
+        "--dtype",
+        choices=("auto", "float32", "bfloat16"),
+        default="auto",
+        help="of the weights (default: bfloat16 on hardware that has it, else float32)",
     )
     parser.add_argument(
         "--decoding",
@@ -25,19 +38,24 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
 
 def open_model(options: argparse.Namespace) -> tuple[Any, Any]:
     """The model, on an accelerator if there is one, and its processor."""
-    import torch
     from transformers import set_seed
     from transformers.utils.logging import disable_progress_bar
 
+    from esc_models.hardware import best_device, has_bfloat16
     from esc_models.loading import load_pretrained
     from esc_models.pretrained.decoding import set_decoding
+    from esc_models.pretrained.inference import pack_for_inference
 
     disable_progress_bar()
-    model, processor = load_pretrained(options.model)
+    device, dtype = best_device(), options.dtype
+    if dtype == "auto":
+        dtype = "bfloat16" if has_bfloat16(device) else "float32"
+    model, processor = load_pretrained(options.model, conceptnet=options.conceptnet, dtype=dtype)
     model.generation_config.update(num_return_sequences=None, return_dict_in_generate=None)
     set_decoding(model.generation_config, options.decoding)
     set_seed(options.seed % 2**32)
-    return model.to(torch.accelerator.current_accelerator(check_available=True) or "cpu"), processor
+    pack_for_inference(model.to(device))
+    return model, processor
 
 
 def open_pipeline(options: argparse.Namespace) -> Any:

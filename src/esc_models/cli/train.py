@@ -14,7 +14,9 @@ from esc_models.cli.report import print_scores
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "recipe", metavar="RECIPE", help="modern-tiny, modern-cpu, modern-paper or a YAML file"
+        "recipe",
+        metavar="RECIPE",
+        help="modern-tiny, modern-cpu, modern-gpu, modern-paper or a YAML file",
     )
     parser.add_argument("--output_dir", metavar="DIR", required=True, help="ends as a checkpoint")
     parser.add_argument(
@@ -29,10 +31,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> None:
     from transformers.utils.logging import disable_progress_bar
 
+    from esc_models.hardware import keep_freed_memory
     from esc_models.training.recipe import read_recipe
     from esc_models.training.run import train
 
     disable_progress_bar()
+    keep_freed_memory()
     flags = ["--disable_tqdm=no", *options.overrides, f"--output_dir={options.output_dir}"]
     if options.data is not None:
         flags.append(f"--data={options.data}")

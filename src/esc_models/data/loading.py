@@ -1,15 +1,18 @@
 """From a corpus to the `DatasetDict` that a Trainer takes, or to Parquet for anyone else."""
 
 import json
+import logging
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, ClassVar, Protocol, Self, TypeVar
+from typing import Any, Protocol, Self, TypeVar
 
 from datasets import Dataset, DatasetDict, Features, Value
 from datasets.fingerprint import Hasher
 
 from esc_models.data.builder import Annotator, EsconvBuilder, row_to_dialogue
 from esc_models.data.corpus import Corpus, hold_out, open_corpus
+from esc_models.data.crowd_talk import is_crowd_talk
 from esc_models.data.dialogue import Dialogue
 from esc_models.data.protocols import PAPER_REFERENCE_TOKENS, Example, cut_examples
 from esc_models.errors import InputError
@@ -27,10 +30,10 @@ Emotional-support dialogues, one a row, exported by esc-models. A model detected
 own licence (ESConv's is CC BY-NC 4.0), and ConceptNet's is CC BY-SA 4.0.
 """
 
+logger = logging.getLogger(__name__)
+
 
 class Processor(Protocol):
-    columns: ClassVar[Mapping[str, Any]]
-
     @property
     def knowledge(self) -> Annotator: ...
 
@@ -43,6 +46,10 @@ class Processor(Protocol):
 
     def encode_reply(self, example: Example, limit: int | None) -> dict[str, Any]: ...
 
+    def columns(self, packed: bool) -> dict[str, Any]: ...
+
+    def pack(self, examples: Iterable[Mapping[str, Any]]) -> Iterable[Mapping[str, Any]]: ...
+
     def to_dict(self) -> dict[str, Any]: ...
 
 
@@ -50,14 +57,22 @@ AnyProcessor = TypeVar("AnyProcessor", bound=Processor)
 
 
 def load_esconv(
-    path: str | Path | None, processor: AnyProcessor, protocol: str = "merged"
+    path: str | Path | None,
+    processor: AnyProcessor,
+    protocol: str = "merged",
+    *,
+    skip_crowd_talk: bool = False,
 ) -> tuple[AnyProcessor, DatasetDict]:
     """A copy of the processor fitted to the training split, and every split's encoded examples.
 
     With None for `path`, the official corpus is fetched. A corpus without a validation split gets
-    one from its training dialogues.
+    one from its training dialogues. A turn-causal processor packs the training split, so that a
+    row holds many replies. `skip_crowd_talk` keeps replies about the crowd workers' survey and
+    buttons out of that split's targets.
     """
-    return fit_and_encode(hold_out(open_corpus(path, protocol)), processor, protocol)
+    return fit_and_encode(
+        hold_out(open_corpus(path, protocol)), processor, protocol, skip_crowd_talk
+    )
 
 
 def export_esconv(path: str | Path | None, processor: Processor, folder: str | Path) -> None:
@@ -76,42 +91,76 @@ def export_esconv(path: str | Path | None, processor: Processor, folder: str | P
 
 
 def fit_and_encode(
-    corpus: Corpus, processor: AnyProcessor, protocol: str
+    corpus: Corpus, processor: AnyProcessor, protocol: str, skip_crowd_talk: bool = False
 ) -> tuple[AnyProcessor, DatasetDict]:
     train = EsconvBuilder("train", corpus["train"], processor.knowledge).build()
     fitted = processor.fit(map(row_to_dialogue, train))
-    return fitted, DatasetDict(
-        {split: encode_split(split, corpus[split], fitted, protocol) for split in corpus}
-    )
+    data = DatasetDict()
+    for split, dialogues in corpus.items():
+        learned = split == "train"
+        data[split] = encode_split(
+            split, dialogues, fitted, protocol, learned, learned and skip_crowd_talk
+        )
+    return fitted, data
 
 
 def encode_split(
-    split: str, dialogues: Sequence[Dialogue], processor: Processor, protocol: str
+    split: str,
+    dialogues: Sequence[Dialogue],
+    processor: Processor,
+    protocol: str,
+    packed: bool = False,
+    skip_crowd_talk: bool = False,
 ) -> Dataset:
-    """A row for each example: the model's inputs and labels, and what people want to read."""
-    if not any(cut_examples(dialogue, protocol) for dialogue in dialogues):
+    """A row for each example: the model's inputs and labels, and what people want to read.
+
+    With `packed`, the rows are those that the processor packs each dialogue's examples into.
+    """
+
+    def targets(dialogue: Dialogue) -> list[Example]:
+        examples = cut_examples(dialogue, protocol)
+        return [e for e in examples if not (skip_crowd_talk and is_crowd_talk(e.reply))]
+
+    kept = sum(len(targets(dialogue)) for dialogue in dialogues)
+    if not kept:
         raise InputError(f"the {split} split has no supporter's reply to learn or score")
+    if skipped := sum(len(cut_examples(dialogue, protocol)) for dialogue in dialogues) - kept:
+        logger.info("%d replies of the %s split are crowd talk, and not learned", skipped, split)
     limit = PAPER_REFERENCE_TOKENS if protocol == "paper" else None
     # No column may be called "strategy": handed to `generate`, it would force the gold one.
-    about = {"id": Value("string"), "gold_strategy": Value("string"), "length": Value("int32")}
-    features = Features({**about, **processor.columns})
+    features = Features({**processor.columns(packed), "length": Value("int32")})
 
     def encode(batch: Mapping[str, list[Any]]) -> dict[str, list[Any]]:
-        rows = []
+        rows: list[Mapping[str, Any]] = []
         for values in zip(*batch.values(), strict=True):
             dialogue = row_to_dialogue(dict(zip(batch, values, strict=True)))
-            examples = cut_examples(dialogue, protocol)
+            examples = targets(dialogue)
+            if protocol == "paper":  # MultiESC's labels are not ESConv's, whatever their names
+                unlabelled = (replace(u, strategy=None) for u in dialogue.utterances)
+                dialogue = replace(dialogue, utterances=tuple(unlabelled))
             sources = processor.encode(dialogue, [example.start for example in examples])
-            for example, source in zip(examples, sources, strict=True):
-                row = source | processor.encode_reply(example, limit)
-                row |= {"id": example.id, "gold_strategy": example.strategy}
-                if protocol == "paper":  # MultiESC's labels are not ESConv's, whatever their names
-                    row["gold_strategy"] = None
-                rows.append(row | {"length": len(row["input_ids"])})
-        return {column: [row[column] for row in rows] for column in features}
+            encoded = [
+                source
+                | processor.encode_reply(example, limit)
+                | {
+                    "id": example.id,
+                    "gold_strategy": None if protocol == "paper" else example.strategy,
+                }
+                for example, source in zip(examples, sources, strict=True)
+            ]
+            rows += processor.pack(encoded) if packed else encoded
+        columns = {column: [row[column] for row in rows] for column in processor.columns(packed)}
+        return columns | {"length": [len(row["input_ids"]) for row in rows]}
 
     annotated = EsconvBuilder(split, dialogues, processor.knowledge).build()
-    settings = [split, protocol, processor.to_dict(), processor.vocabulary_digest]
+    settings = [
+        split,
+        protocol,
+        packed,
+        skip_crowd_talk,
+        processor.to_dict(),
+        processor.vocabulary_digest,
+    ]
     return annotated.map(
         encode,
         batched=True,

@@ -35,7 +35,9 @@ class ReplyMetrics:
         return score_text(predictions, references, meteor=self.meteor)
 
     def _of_losses(self, evaluation: EvalPrediction) -> dict[str, Any]:
-        losses, lengths, predicted, gold = evaluation.predictions
+        # Packed rows are padded to the same number of replies.
+        real = evaluation.predictions[1] > 0
+        losses, lengths, predicted, gold = (values[real] for values in evaluation.predictions)
         scores = {"perplexity": perplexity(losses, lengths)}
         if (known := gold >= 0).any():
             names = self.processor.strategies

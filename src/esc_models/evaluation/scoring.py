@@ -1,8 +1,10 @@
 """A model's replies to a split, and every score of them."""
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
+import numpy as np
 import torch
 from datasets import Dataset
 from tqdm.auto import tqdm
@@ -15,43 +17,56 @@ from esc_models.evaluation.text import score_text
 
 Row = dict[str, Any]
 
+_ABOUT_THE_REPLY = ("labels", "strategy_labels", "reply_ids")
 
-@torch.no_grad()
+
 def predict(model: Any, processor: Any, examples: Dataset, batch_size: int) -> list[Row]:
-    """For each example in order: its reply, its strategy, and the reference's losses and length."""
-    # Batches of like reference lengths spend the least on padding, which changes no result.
-    lengths = [len(labels) for labels in examples["labels"]]
-    order = sorted(range(len(examples)), key=lengths.__getitem__)
-    results: dict[int, Row] = {}
-    with tqdm(total=len(order), desc="Replying", unit=" replies") as progress:
-        for start in range(0, len(order), batch_size):
-            places = order[start : start + batch_size]
-            rows = _predict_batch(model, processor, [examples[place] for place in places])
-            results.update(zip(places, rows, strict=True))
-            progress.update(len(places))
-    return [results[place] for place in range(len(examples))]
+    """For each example in order: its id, reference and strategy, and what `write_replies` gives."""
+    about = examples.select_columns(["id", "reference", "gold_strategy"])
+    about = about.rename_column("gold_strategy", "strategy")
+    replies = write_replies(model, processor, examples, batch_size, scored=True)
+    return [{**example, **reply} for example, reply in zip(about, replies, strict=True)]
 
 
-def _predict_batch(model: Any, processor: Any, examples: Sequence[Row]) -> list[Row]:
-    batch = BatchFeature(processor.collate(examples), tensor_type="pt").to(model.device)
-    inputs = {name: batch.pop(name) for name in processor.model_input_names}
+@torch.inference_mode()
+def write_replies(
+    model: Any, processor: Any, examples: Dataset, batch_size: int, scored: bool
+) -> list[Row]:
+    """For each example in order: a reply and its strategy, and if `scored` the reference's losses.
+
+    A batch has about `batch_size` replies; those that the processor packs stay together.
+    """
+    rows = list(processor.pack(examples))
+    sizes = [np.size(row["strategy_labels"]) for row in rows]
+    # Batches of like rows spend the least on padding, which changes no result.
+    order = sorted(range(len(rows)), key=lambda n: (sizes[n], len(rows[n]["labels"])), reverse=True)
+    results: dict[int, list[Row]] = {}
+    with tqdm(total=len(examples), desc="Replying", unit=" replies") as progress:
+        while len(results) < len(rows):
+            width = sizes[order[len(results)]]
+            places = order[len(results) :][: max(batch_size // width, 1)]
+            slots = _predict_batch(model, processor, [rows[place] for place in places], scored)
+            for number, place in enumerate(places):
+                results[place] = slots[number * width :][: sizes[place]]
+                progress.update(sizes[place])
+    return list(chain.from_iterable(results[place] for place in range(len(rows))))
+
+
+def _predict_batch(model: Any, processor: Any, rows: Sequence[Row], scored: bool) -> list[Row]:
+    inputs = BatchFeature(processor.collate(rows), tensor_type="pt").to(model.device)
+    gold = {name: inputs.pop(name) for name in _ABOUT_THE_REPLY if name in inputs}
     encoded = model.encode(**inputs)
     replies = processor.decode_replies(model.generate(**inputs, encoder_outputs=encoded))
-    losses, lengths = model.score_replies(encoded, **batch)
-    return [
-        {
-            "id": example["id"],
-            "prediction": reply,
-            "reference": example["reference"],
-            "strategy": example["gold_strategy"],
-            "predicted_strategy": why["strategy"],
-            "losses": {kind: loss[n].item() for kind, loss in losses.items()},
-            "tokens": lengths[n].item(),
-        }
-        for n, (example, reply, why) in enumerate(
-            zip(examples, replies, model.explain(encoded), strict=True)
-        )
+    results = [
+        {"prediction": reply, "predicted_strategy": why["strategy"]}
+        for reply, why in zip(replies, model.explain(encoded), strict=True)
     ]
+    if scored:
+        losses, lengths = model.score_replies(encoded, **gold)
+        for n, result in enumerate(results):
+            result["losses"] = {kind: loss[n].item() for kind, loss in losses.items()}
+            result["tokens"] = lengths[n].item()
+    return results
 
 
 def score_predictions(rows: Sequence[Row], **signed: str) -> dict[str, Any]:

@@ -18,6 +18,7 @@ from transformers import (
 
 from esc_models.errors import InputError
 from esc_models.files import file_digest
+from esc_models.hardware import best_device
 from esc_models.knowledge.emotion_adapter import PACKAGED_ADAPTER, EmotionAdapter
 from esc_models.pretrained.format import Name, reading, require_file
 from esc_models.pretrained.model import load_whole
@@ -100,8 +101,7 @@ class EmotionDetector:
         with reading(name), torch.random.fork_rng(devices=[]):
             model = self.adapter.classifier() if self.adapter else _named_classifier(name)
             tokenizer = AutoTokenizer.from_pretrained(name)
-        device = torch.accelerator.current_accelerator(check_available=True) or "cpu"
-        return tokenizer, model.to(device).eval()
+        return tokenizer, model.to(best_device()).eval()
 
 
 _LOCK = Lock()

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from inspect import signature
 from pathlib import Path
 from typing import Any, Self
@@ -14,6 +15,7 @@ from esc_models.data.dialogue import Dialogue
 from esc_models.data.requests import parse_requests
 from esc_models.errors import InputError
 from esc_models.knowledge.annotation import Knowledge
+from esc_models.knowledge.conceptnet_dump import load_conceptnet
 from esc_models.pretrained.format import (
     FORMAT_VERSION,
     SHIM,
@@ -121,7 +123,10 @@ class DialogueProcessor(InstalledCode, ProcessorMixin):
 
     @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path: Name, **kwargs: Any) -> Self:
-        """Open a checkpoint's processor. Keywords that name its settings replace them."""
+        """Open a checkpoint's processor. Keywords that name its settings replace them.
+
+        `conceptnet`, a dump or an index, takes the place of the checkpoint's index or of its lack.
+        """
         name, hub = pretrained_model_name_or_path, hub_options(kwargs)
         with reading(name):
             stored = read_json(name, "processor_config.json", hub)
@@ -135,4 +140,11 @@ class DialogueProcessor(InstalledCode, ProcessorMixin):
             processor = cls(**{key: stored[key] for key in signature(cls).parameters})
             processor.from_checkpoint = True
             processor.knowledge = Knowledge.load(name, stored["knowledge"], hub)
+        if kwargs.get("conceptnet") is not None:
+            if not getattr(processor, "concept_length", 1):
+                raise InputError(
+                    f"{name}: was trained without concepts, so it has no use for ConceptNet"
+                )
+            index = load_conceptnet(kwargs["conceptnet"])
+            processor.knowledge = replace(processor.knowledge, concepts=index)
         return processor

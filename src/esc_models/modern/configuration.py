@@ -13,7 +13,7 @@ from esc_models.pretrained.format import FORMAT_VERSION, SHIM
 
 @strict
 class ModernConfig(VersionedConfig, BartConfig):
-    """BART's settings, and these. The last five give the paper's ablations.
+    """BART's settings, and these. The defaults are the paper's form.
 
     Args:
         strategies: The strategies' names, in the order of their numbers (G in the paper).
@@ -23,6 +23,16 @@ class ModernConfig(VersionedConfig, BartConfig):
         use_memory: False is "w/o-Mem": no pattern extractor, bank or fusion.
         use_emotions: False is "w/o-Emo": emotion words in the source are not read.
         use_concepts: False is "w/o-KG": concepts in the source are not read.
+        turn_causal: Encode the source as blocks that attend only backwards, so that one pass
+            serves all replies of a dialogue.
+        shared_encoder: The strategy predictor and the pattern extractor use the context encoder.
+        recency_bias: Turn-causal only: how strongly the decoder prefers recent exchanges.
+        strategy_embedding: Turn-causal only: add a learned vector for the strategy to each of the
+            decoder's inputs, which steers more firmly than m alone.
+        concept_dropout: The share of training rows that go without their concepts.
+        strategy_dropout: The share that go without the strategies of earlier turns.
+        strategy_offsets: One for each strategy, added to its logit when the strategy is chosen.
+            The predictor's probabilities stay as they are.
     """
 
     model_type = "esc_modern"
@@ -45,6 +55,13 @@ class ModernConfig(VersionedConfig, BartConfig):
     use_memory: bool = True
     use_emotions: bool = True
     use_concepts: bool = True
+    turn_causal: bool = False
+    shared_encoder: bool = False
+    recency_bias: float | int = 0.0
+    strategy_embedding: bool = False
+    concept_dropout: float | int = 0.0
+    strategy_dropout: float | int = 0.0
+    strategy_offsets: list[float | int] | None = None
 
     def __post_init__(self, **kwargs: Any) -> None:
         super().__post_init__(**kwargs)
@@ -58,7 +75,17 @@ class ModernConfig(VersionedConfig, BartConfig):
     def validate_modern(self) -> None:
         if not self.strategies or len(set(self.strategies)) != len(self.strategies):
             raise ValueError("strategies must be one or more different names")
+        if self.strategy_offsets is not None and len(self.strategy_offsets) != len(self.strategies):
+            raise ValueError("strategy_offsets must have a number for each strategy")
         if self.memory_slots < 1:
             raise ValueError("memory_slots must be at least 1")
         if min(self.strategy_loss_weight, self.pattern_loss_weight) < 0:
             raise ValueError("the loss weights must not be negative")
+        if not (0 <= self.concept_dropout <= 1 and 0 <= self.strategy_dropout <= 1):
+            raise ValueError("concept_dropout and strategy_dropout must be from 0 to 1")
+        if not 0 <= self.recency_bias <= 100:
+            raise ValueError("recency_bias must be from 0 to 100")
+        if not self.turn_causal and (self.recency_bias or self.strategy_embedding):
+            raise ValueError("recency_bias and strategy_embedding need turn_causal")
+        if self.turn_causal and (self.encoder_layerdrop or self.decoder_layerdrop):
+            raise ValueError("turn_causal has no layerdrop; set it to 0")

@@ -1,7 +1,6 @@
 """MODERN, read top to bottom like the paper's figure 2."""
 
 import copy
-import warnings
 from typing import Any, Self
 
 import torch
@@ -10,16 +9,22 @@ from transformers import BartForConditionalGeneration, GenerationConfig, initial
 from transformers.utils import can_return_tuple
 
 from esc_models.errors import InputError
+from esc_models.modern import turn_causal
+from esc_models.modern.attention import TILED
 from esc_models.modern.backbone import backbone_config, backbone_weights
 from esc_models.modern.configuration import ModernConfig
-from esc_models.modern.losses import IGNORED, classification_loss, generation_loss, reply_losses
+from esc_models.modern.conversation_cache import ConversationCache
+from esc_models.modern.forms import PaperForm, TurnCausalForm
+from esc_models.modern.losses import IGNORED, classification_loss, reply_losses
 from esc_models.modern.memory import MemoryBank, MemoryFusion
 from esc_models.modern.outputs import ModernEncoderOutput, ModernOutput
-from esc_models.modern.source import Segment, keep_tokens
-from esc_models.modern.steering import Choice, Steering, allowed_strategies
+from esc_models.modern.selection import Source, select
+from esc_models.modern.steering import Choice, Steering, allowed_strategies, choose
 from esc_models.modern.strategy import PatternExtractor, StrategyPredictor
 from esc_models.pretrained.format import Name
 from esc_models.pretrained.model import WholeModel
+
+_SOURCE = ("input_ids", "attention_mask", "segment_ids", "block_ids", "reply_blocks")
 
 
 class ModernForConditionalGeneration(WholeModel, BartForConditionalGeneration):
@@ -27,17 +32,23 @@ class ModernForConditionalGeneration(WholeModel, BartForConditionalGeneration):
 
     config: ModernConfig
     config_class = ModernConfig
-    # The loss is a mean over replies, so the Trainer must scale it for gradient accumulation.
-    accepts_loss_kwargs = False
     _keep_in_fp32_modules_strict = ("patterns",)
 
     def __init__(self, config: ModernConfig) -> None:
+        if config.turn_causal:
+            config._attn_implementation = TILED
         super().__init__(config)
+        self.form = (TurnCausalForm if config.turn_causal else PaperForm)(config)
+        # Packed rows differ widely in size, so each takes its share of a step's tokens. The
+        # paper's loss is a mean over replies, which the Trainer must scale itself.
+        self.accepts_loss_kwargs = config.turn_causal
         self.strategy_predictor = StrategyPredictor(config)
         if config.use_memory:
             self.pattern_extractor = PatternExtractor(config)
             self.memory = MemoryBank(config)
             self.fusion = MemoryFusion(config)
+            if config.strategy_embedding:
+                self.strategy_embedding = nn.Embedding(len(config.strategies), config.d_model)
         # Patterns and their strategies since the last optimiser step; MemoryCallback sets it.
         self.pending_patterns: list[tuple[Tensor, Tensor]] | None = None
         self._tied_weights_keys = BartForConditionalGeneration._tied_weights_keys | {
@@ -55,7 +66,7 @@ class ModernForConditionalGeneration(WholeModel, BartForConditionalGeneration):
 
     @classmethod
     def from_backbone(cls, backbone: Name, **settings: Any) -> Self:
-        """A model to fine-tune, whose three encoders and decoder start from a BART checkpoint.
+        """A model to fine-tune, whose encoders and decoder start from a BART checkpoint.
 
         `settings` are fields of `ModernConfig`.
         """
@@ -73,6 +84,10 @@ class ModernForConditionalGeneration(WholeModel, BartForConditionalGeneration):
         encoder_outputs: ModernEncoderOutput | None = None,
         cache: Any = None,
         use_cache: bool | None = None,
+        block_ids: Tensor | None = None,
+        reply_blocks: Tensor | None = None,
+        reply_ids: Tensor | None = None,
+        num_items_in_batch: Tensor | int | None = None,
         **kwargs: Any,
     ) -> ModernOutput:
         """Training reads the bank of `strategy_labels`; evaluation reads the predicted one.
@@ -81,32 +96,41 @@ class ModernForConditionalGeneration(WholeModel, BartForConditionalGeneration):
             input_ids, attention_mask, segment_ids: [batch, length], from the processor.
             labels: [batch, reply length], `<s> reply </s>` padded with -100.
             strategy_labels: [batch], -100 where a reply has no strategy.
-            encoder_outputs: The result of `encode`, in place of the first three.
+            encoder_outputs: The result of `encode`, in place of the source.
+            block_ids: [batch, length], the turn-causal form's part of the source.
+            reply_blocks: [batch, replies], in a packed row the block that each reply follows.
+                `strategy_labels` has that shape too, and `labels` holds the replies end to end.
+            reply_ids: Whose each of those labels is. -1 pads this and `reply_blocks`.
         """
         if "strategy" in kwargs:
             raise InputError("to force a strategy, pass encoder_outputs=encode(..., strategy=...)")
         if encoder_outputs is None:
+            inputs = input_ids, attention_mask, segment_ids, block_ids, reply_blocks
             gold = strategy_labels if self.training else None
-            encoder_outputs = self._encode(input_ids, attention_mask, segment_ids, gold, **kwargs)
+            encoder_outputs = self._encode(
+                *select(self.config, self.training, *inputs), gold, **kwargs
+            )
         if labels is not None and decoder_input_ids is None:
-            decoder_input_ids = self.prepare_decoder_input_ids_from_labels(labels)
-        decoded = super().forward(  # equation 11
-            encoder_outputs=encoder_outputs,
-            attention_mask=encoder_outputs.attention_mask,
-            decoder_input_ids=decoder_input_ids,
+            decoder_input_ids = self._decoder_inputs(labels, reply_ids)
+        steered = self.config.use_memory and self.config.strategy_embedding
+        decoded = self.form.decode(  # equation 11
+            self.model,
+            decoder_input_ids,
+            encoder_outputs,
+            reply_ids,
+            self.strategy_embedding(encoder_outputs.strategy_ids) if steered else None,
             cache=cache,
             use_cache=use_cache if labels is None else False,
-            return_dict=True,
             **kwargs,
         )
-        losses = {}
+        outputs = {**decoded, "strategy_ids": encoder_outputs.strategy_ids}
+        logits = self.lm_head(outputs.pop("last_hidden_state")) + self.final_logits_bias
         if labels is not None:
-            losses = self._losses(decoded.logits, encoder_outputs, labels, strategy_labels)
+            outputs |= self._losses(logits, encoder_outputs, labels, strategy_labels, reply_ids)
+            if self.accepts_loss_kwargs and num_items_in_batch is not None:
+                outputs["loss"] = outputs["loss"] * (labels != IGNORED).sum() / num_items_in_batch
         return ModernOutput(
-            **decoded,
-            **losses,
-            strategy_logits=encoder_outputs.strategy_logits,
-            strategy_ids=encoder_outputs.strategy_ids,
+            **outputs, logits=logits, strategy_logits=encoder_outputs.strategy_logits
         )
 
     def encode(
@@ -115,11 +139,17 @@ class ModernForConditionalGeneration(WholeModel, BartForConditionalGeneration):
         attention_mask: Tensor | None = None,
         segment_ids: Tensor | None = None,
         strategy: Steering = None,
+        *,
+        block_ids: Tensor | None = None,
+        reply_blocks: Tensor | None = None,
+        conversation_cache: ConversationCache | None = None,
     ) -> ModernEncoderOutput:
         """Run everything before the decoder; `forward` and `generate` take the result."""
-        allowed = allowed_strategies(strategy, self.config, len(input_ids))
+        inputs = input_ids, attention_mask, segment_ids, block_ids, reply_blocks
+        source, history = select(self.config, self.training, *inputs)
+        allowed = allowed_strategies(strategy, self.config, source.reply_blocks.numel())
         return self._encode(
-            input_ids, attention_mask, segment_ids, allowed=input_ids.new_tensor(allowed).bool()
+            source, history, None, input_ids.new_tensor(allowed).bool(), conversation_cache
         )
 
     def check_strategy(self, strategy: Choice) -> None:
@@ -128,32 +158,49 @@ class ModernForConditionalGeneration(WholeModel, BartForConditionalGeneration):
 
     @torch.no_grad()
     def generate(
-        self, inputs: Tensor | None = None, *args: Any, strategy: Steering = None, **kwargs: Any
+        self,
+        inputs: Tensor | None = None,
+        *args: Any,
+        strategy: Steering = None,
+        conversation_cache: ConversationCache | None = None,
+        **kwargs: Any,
     ) -> Any:
         """Predict a strategy, then decode as any transformers model does.
+
+        Packed rows give a sequence for each place in `reply_blocks`, row by row.
 
         Args:
             strategy: A name to force, a set to choose from, or a list with one of these (or None)
                 for each row.
+            conversation_cache: Spares the turn-causal form the blocks that it has encoded before.
         """
         # Seq2SeqTrainer passes every column of a batch, the gold ones included.
-        kwargs.pop("labels", None)
-        kwargs.pop("strategy_labels", None)
+        for gold in ("labels", "strategy_labels", "reply_ids"):
+            kwargs.pop(gold, None)
         if kwargs.get("max_length") and not kwargs.get("max_new_tokens"):
             # Otherwise the checkpoint's max_new_tokens would win over the caller.
             kwargs["max_new_tokens"] = kwargs.pop("max_length") - 1
-        inputs = kwargs.pop("input_ids", inputs)
-        source = inputs, kwargs.pop("attention_mask", None), kwargs.pop("segment_ids", None)
+        kwargs.setdefault("input_ids", inputs)
+        source = {name: kwargs.pop(name, None) for name in _SOURCE}
         encoded = kwargs.pop("encoder_outputs", None)
         if encoded is None:
-            encoded = self.encode(*source, strategy=strategy)
+            encoded = self.encode(
+                **source, strategy=strategy, conversation_cache=conversation_cache
+            )
         elif strategy is not None:
             raise InputError("encoder_outputs already hold a strategy; pass it to encode instead")
+        inputs = source["input_ids"]
+        if source["reply_blocks"] is not None:
+            # Settings such as encoder_no_repeat_ngram_size read these, and must see no later turn.
+            seen = source["block_ids"][:, None] <= source["reply_blocks"][..., None]
+            inputs = inputs[:, None].where(seen, self.config.pad_token_id).flatten(0, 1)
+        elif inputs is None:
+            inputs = torch.full_like(encoded.strategy_ids[:, None], self.config.pad_token_id)
         # Beams and extra sequences expand the encoder's outputs in place.
         return super().generate(inputs, *args, encoder_outputs=copy.copy(encoded), **kwargs)
 
     def explain(self, encoded: ModernEncoderOutput) -> list[dict[str, Any]]:
-        """For each row, the strategy that was used and the predictor's probabilities."""
+        """For each reply, the strategy that was used and the predictor's probabilities."""
         names = self.config.strategies
         scores = encoded["strategy_logits"].float().softmax(-1).tolist()
         return [
@@ -163,30 +210,40 @@ class ModernForConditionalGeneration(WholeModel, BartForConditionalGeneration):
 
     @torch.no_grad()
     def score_replies(
-        self, encoded: ModernEncoderOutput, labels: Tensor, strategy_labels: Tensor
+        self,
+        encoded: ModernEncoderOutput,
+        labels: Tensor,
+        strategy_labels: Tensor,
+        reply_ids: Tensor | None = None,
     ) -> tuple[dict[str, Tensor], Tensor]:
-        """The replies' summed losses under each kind of perplexity, and their lengths; all [batch].
+        """The replies' summed losses under each kind of perplexity, and their lengths.
 
         The kinds read the predicted strategy's bank, the gold one's, or every one, weighted by
         its probability. A reply without a gold strategy counts with the predicted one.
         """
         predicted, logits = encoded["strategy_ids"], encoded["strategy_logits"]
-        decoder_input_ids = self.prepare_decoder_input_ids_from_labels(labels)
+        inputs = {
+            "decoder_input_ids": self._decoder_inputs(labels, reply_ids),
+            "reply_ids": reply_ids,
+        }
 
         def score(read: ModernEncoderOutput) -> tuple[Tensor, Tensor]:
-            out = self(encoder_outputs=read, decoder_input_ids=decoder_input_ids, use_cache=False)
-            return reply_losses(out.logits, labels, self.config.bos_token_id)
+            out = self(encoder_outputs=read, **inputs, use_cache=False)
+            return self._reply_losses(out.logits, labels, reply_ids, len(predicted))
 
         if not self.config.use_memory:
             losses, lengths = score(encoded)
             return {"perplexity": losses}, lengths
-        context, mask = encoded.last_hidden_state[:, 1:], encoded["attention_mask"][:, 1:]
-        scored = [
-            score(ModernEncoderOutput(**self._fuse(context, mask, torch.full_like(predicted, g))))
-            for g in range(logits.size(1))
-        ]
+        context = encoded.last_hidden_state[:, len(predicted) // len(labels) :]
+        scored = []
+        for g in range(logits.size(1)):
+            ids = torch.full_like(predicted, g)
+            fused = self._fuse(context, encoded["queries"], ids)
+            read = {**encoded, "last_hidden_state": fused, "strategy_ids": ids}
+            scored.append(score(ModernEncoderOutput(**read)))
         by_strategy = torch.stack([losses for losses, _ in scored], 1)
-        gold = torch.where(strategy_labels == IGNORED, predicted, strategy_labels)
+        gold = strategy_labels.flatten()
+        gold = torch.where(gold == IGNORED, predicted, gold)
         return {
             "perplexity": by_strategy.gather(1, predicted[:, None])[:, 0],
             "perplexity_gold_strategy": by_strategy.gather(1, gold[:, None])[:, 0],
@@ -195,79 +252,88 @@ class ModernForConditionalGeneration(WholeModel, BartForConditionalGeneration):
 
     def _encode(
         self,
-        input_ids: Tensor | None,
-        mask: Tensor | None,
-        segments: Tensor | None,
-        gold: Tensor | None = None,
+        source: Source,
+        history: Source,
+        gold: Tensor | None,
         allowed: Tensor | None = None,
+        cache: ConversationCache | None = None,
         **kwargs: Any,
     ) -> ModernEncoderOutput:
-        if input_ids is None:
-            raise InputError("MODERN needs input_ids, or the encoder_outputs of its encode method")
-        source, history = self._split(input_ids, mask, segments)
         wanted = {key: kwargs.get(key) for key in ("output_attentions", "output_hidden_states")}
-        context = self.model.encoder(*source, **wanted)  # equation 3
-        strategy_logits = self.strategy_predictor(*history)  # equation 8
-        candidates = (
-            strategy_logits if allowed is None else strategy_logits.where(allowed, -torch.inf)
-        )
-        strategy_ids = candidates.argmax(-1)
+        context = self.form.read(self.model.encoder, source, cache, **wanted)  # equation 3
+        queries = pooled = self.form.pooled_part(context.last_hidden_state, source)
+        if self.strategy_predictor.encoder is not None:
+            states = self.form.read(self.strategy_predictor.encoder, history, cache)
+            pooled = self.form.pooled_part(states.last_hidden_state, history)
+        strategy_logits = self.strategy_predictor(*pooled)  # equation 8
+        strategy_ids = choose(strategy_logits, self.config.strategy_offsets, allowed)
         if gold is not None:
-            strategy_ids = torch.where(gold == IGNORED, strategy_ids, gold)
+            strategy_ids = torch.where(gold.flatten() == IGNORED, strategy_ids, gold.flatten())
         return ModernEncoderOutput(
-            **self._fuse(context.last_hidden_state, source[1], strategy_ids),
+            last_hidden_state=self._fuse(context.last_hidden_state, queries, strategy_ids),
+            attention_mask=self.form.source_mask(source),
             strategy_logits=strategy_logits,
+            strategy_ids=strategy_ids,
+            queries=queries,
             hidden_states=context.hidden_states,
             attentions=context.attentions,
         )
 
-    def _split(
-        self, input_ids: Tensor, mask: Tensor | None, segments: Tensor | None
-    ) -> tuple[tuple[Tensor, Tensor], tuple[Tensor, Tensor]]:
-        """Ids and mask of [t; I; C] and of I alone, less what the ablations leave out."""
-        mask = input_ids != self.config.pad_token_id if mask is None else mask
-        if segments is None:
-            warnings.warn(
-                "Without segment_ids, MODERN takes the situation, emotions and concepts for "
-                "dialogue and answers differently; pass all that the processor returns.",
-                stacklevel=2,
-            )
-            segments = torch.full_like(input_ids, Segment.HISTORY)
-        keep = mask.bool()
-        if not self.config.use_emotions:
-            keep = keep & (segments != Segment.EMOTION)
-        if not self.config.use_concepts:
-            keep = keep & (segments != Segment.CONCEPT)
-        in_history = (segments == Segment.HISTORY) | (segments == Segment.EMOTION)
-        return keep_tokens(input_ids, keep), keep_tokens(input_ids, keep & in_history)
-
-    def _fuse(self, context: Tensor, mask: Tensor, strategy_ids: Tensor) -> dict[str, Tensor]:
-        """E = [m; H] of equation 11 with its mask, where m is equation 10."""
-        if self.config.use_memory:
-            m = self.fusion(context, mask, *self.memory(strategy_ids))
-            context = torch.cat([m[:, None].to(context.dtype), context], 1)
-            mask = nn.functional.pad(mask, (1, 0), value=1)
-        return {"last_hidden_state": context, "attention_mask": mask, "strategy_ids": strategy_ids}
+    def _fuse(
+        self, context: Tensor, queries: tuple[Tensor, Tensor], strategy_ids: Tensor
+    ) -> Tensor:
+        """E = [m; H] of equation 11, where m is equation 10."""
+        if not self.config.use_memory:
+            return context
+        m = self.fusion(*queries, *self.memory(strategy_ids))
+        return torch.cat([m.unflatten(0, (len(context), -1)).to(context.dtype), context], 1)
 
     def _losses(
-        self, logits: Tensor, encoded: ModernEncoderOutput, labels: Tensor, gold: Tensor | None
+        self,
+        logits: Tensor,
+        encoded: ModernEncoderOutput,
+        labels: Tensor,
+        gold: Tensor | None,
+        reply_ids: Tensor | None,
     ) -> dict[str, Tensor]:
-        gold = torch.full_like(labels[:, 0], IGNORED) if gold is None else gold
-        losses, lengths = reply_losses(logits, labels, self.config.bos_token_id)
+        read = encoded["strategy_ids"]
+        gold = torch.full_like(read, IGNORED) if gold is None else gold.flatten()
+        losses, lengths = self._reply_losses(logits, labels, reply_ids, len(read))
+        replies = None if reply_ids is None else (lengths > 0).sum()
         terms = {
-            "generation_loss": generation_loss(losses, lengths),  # equation 12
-            "strategy_loss": classification_loss(encoded["strategy_logits"], gold),  # equation 9
+            "generation_loss": self.form.generation_loss(losses, lengths),  # equation 12
+            "strategy_loss": classification_loss(encoded["strategy_logits"], gold, replies),  # 9
         }
         loss = terms["generation_loss"] + self.config.strategy_loss_weight * terms["strategy_loss"]
         if self.config.use_memory:
-            in_reply = labels != IGNORED
-            reply_ids = labels.where(in_reply, self.config.pad_token_id)
-            patterns, pattern_logits = self.pattern_extractor(reply_ids, in_reply)  # equation 4
-            terms["pattern_loss"] = classification_loss(pattern_logits, gold)  # equation 5
+            encoder = self.pattern_extractor.encoder or self.model.encoder
+            patterns = self.form.patterns(encoder, labels, reply_ids, len(read))  # equation 4
+            pattern_logits = self.pattern_extractor(patterns)
+            terms["pattern_loss"] = classification_loss(pattern_logits, gold, replies)  # equation 5
             loss = loss + self.config.pattern_loss_weight * terms["pattern_loss"]  # equation 13
             self._hand_over(patterns, gold)
-        per_reply = {"reply_losses": losses, "reply_lengths": lengths, "strategy_labels": gold}
-        return {"loss": loss, **terms, **per_reply}
+        per_reply = {
+            "reply_losses": losses,
+            "reply_lengths": lengths,
+            "strategy_ids": read,
+            "strategy_labels": gold,
+        }
+        shape = (-1,) if reply_ids is None else (len(labels), -1)
+        return {"loss": loss, **terms, **{key: v.view(shape) for key, v in per_reply.items()}}
+
+    def _decoder_inputs(self, labels: Tensor, reply_ids: Tensor | None) -> Tensor:
+        if reply_ids is None:
+            return self.prepare_decoder_input_ids_from_labels(labels)
+        return turn_causal.decoder_inputs(labels, reply_ids, self.config)
+
+    def _reply_losses(
+        self, logits: Tensor, labels: Tensor, reply_ids: Tensor | None, replies: int
+    ) -> tuple[Tensor, Tensor]:
+        owners = None
+        if reply_ids is not None:
+            numbers = torch.arange(replies // len(labels), device=labels.device)
+            owners = reply_ids[:, None] == numbers[:, None]
+        return reply_losses(logits, labels, self.config.bos_token_id, owners)
 
     def _hand_over(self, patterns: Tensor, gold: Tensor) -> None:
         """Leave patterns for after the step: written now, a reply could read its own."""
@@ -280,7 +346,19 @@ class ModernForConditionalGeneration(WholeModel, BartForConditionalGeneration):
             )
         self.pending_patterns.append((patterns.detach(), gold))
 
+    def _expand_inputs_for_generation(self, *args: Any, **kwargs: Any) -> tuple[Tensor, Any]:
+        """In the turn-causal form, a row's beams share its states and its cached keys."""
+        kwargs["is_encoder_decoder"] = not self.config.turn_causal
+        return super()._expand_inputs_for_generation(*args, **kwargs)
+
+    def _reorder_cache(self, cache: Any, beams: Tensor) -> Any:
+        # A beam goes on from another of the same reply, which has the same cross-attention keys.
+        cache.self_attention_cache.reorder_cache(beams)
+        return cache
+
     def _extra_encoders(self) -> list[str]:
+        if self.config.shared_encoder:
+            return []
         parts = ["strategy_predictor"] + ["pattern_extractor"] * self.config.use_memory
         return [f"{part}.encoder" for part in parts]
 
@@ -301,9 +379,10 @@ class ModernForConditionalGeneration(WholeModel, BartForConditionalGeneration):
         new = ["strategy_predictor.head"]
         if self.config.use_memory:
             new += ["pattern_extractor.head", "memory", "fusion"]
+            new += ["strategy_embedding"] * self.config.strategy_embedding
         return {
             "target_modules": r".*\.layers\.\d+\.(\w+\.(q|k|v|out)_proj|fc1|fc2)",
             "modules_to_save": new,
-            # These two learn from one noisy label a reply, so they take smaller steps.
-            "alpha_pattern": {r"(strategy_predictor|pattern_extractor)\..*": alpha / 4},
+            # These learn from one noisy label a reply, so they take smaller steps.
+            "alpha_pattern": {rf"{name}\..*": alpha / 4 for name in self._extra_encoders()},
         }

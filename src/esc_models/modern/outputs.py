@@ -10,26 +10,33 @@ from transformers.modeling_outputs import BaseModelOutput, Seq2SeqLMOutput
 class ModernEncoderOutput(BaseModelOutput):
     """All that the decoder reads. `last_hidden_state` is E = [m; H] of equation 11.
 
+    A packed row has an m for each of its replies, and `replies` counts those of all rows in turn.
+
     Args:
-        attention_mask: [batch, 1 + length], grown to match E.
-        strategy_logits: [batch, strategies], the predictor's, whatever was forced.
-        strategy_ids: [batch], the strategy whose bank was read.
+        attention_mask: [batch, 1 + length], grown to match E. In the turn-causal form it is
+            additive, and [batch, heads, replies of a row, length of E].
+        strategy_logits: [replies, strategies], the predictor's, whatever was forced.
+        strategy_ids: [replies], the strategy whose bank was read.
+        queries: The part of H from which each m is made, and its mask.
     """
 
     attention_mask: Tensor | None = None
     strategy_logits: Tensor | None = None
     strategy_ids: Tensor | None = None
+    queries: tuple[Tensor, Tensor] | None = None
 
 
 @dataclass
 class ModernOutput(Seq2SeqLMOutput):
     """BART's output, in which `loss` is equation 13, and these.
 
+    For packed rows the last four are [batch, replies], where a length of 0 marks padding.
+
     Args:
         generation_loss: L_g, equation 12.
         strategy_loss: L_s, equation 9.
         pattern_loss: L_r, equation 5; None without memory.
-        strategy_logits: [batch, strategies].
+        strategy_logits: [replies, strategies].
         reply_losses: [batch], each reply's summed negative log-likelihood.
         reply_lengths: [batch], the number of tokens in that sum.
         strategy_ids: [batch], the strategy whose bank was read.

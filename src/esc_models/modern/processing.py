@@ -2,7 +2,8 @@
 
 import copy
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, ClassVar, Self
+from math import inf
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -19,6 +20,7 @@ from esc_models.knowledge.conceptnet_dump import load_conceptnet
 from esc_models.knowledge.emotions import BUILT_IN, EmotionDetector
 from esc_models.knowledge.processing import DialogueProcessor
 from esc_models.modern.backbone import backbone_config
+from esc_models.modern.blocks import BlockSource, pack
 from esc_models.modern.configuration import ModernConfig
 from esc_models.modern.losses import IGNORED
 from esc_models.modern.source import TokenizedDialogue, text_ids
@@ -27,6 +29,8 @@ from esc_models.pretrained.format import Name, reading
 _MIN_CONTEXT_LENGTH = 32
 # A matrix multiply of a shape met before is faster, so batches come in few lengths.
 _LENGTH_STEP = 8
+_PACKED_LENGTH_STEP = 32
+_EXCHANGE_CONCEPT_LENGTH = 8
 
 
 class ModernProcessor(DialogueProcessor):
@@ -36,18 +40,12 @@ class ModernProcessor(DialogueProcessor):
         strategies: The strategies' names, in the order of the model's.
         frequent_anchors: Concepts too common to be worth their neighbours.
         max_source_length: Tokens in [t; I; C] (L in the paper).
-        concept_length: Those of them that are set aside for C when there is a concept index.
+        concept_length: Those of them that are set aside for C when there is a concept index;
+            in the turn-causal form, for each exchange's.
         max_reply_length: Tokens of a reply that are learned or scored.
+        turn_causal: Write the source as that form's blocks. It must agree with the model's.
+        show_strategies: Name the strategies of the supporter's earlier turns in the source.
     """
-
-    columns: ClassVar[Mapping[str, Any]] = {
-        "input_ids": List(Value("int32")),
-        "segment_ids": List(Value("int8")),
-        "concepts": List(Value("string")),
-        "labels": List(Value("int32")),
-        "strategy_labels": Value("int32"),
-        "reference": Value("string"),
-    }
 
     def __init__(
         self,
@@ -57,6 +55,8 @@ class ModernProcessor(DialogueProcessor):
         max_source_length: int = 512,
         concept_length: int = 64,
         max_reply_length: int = 512,
+        turn_causal: bool = False,
+        show_strategies: bool = False,
     ) -> None:
         if concept_length < 0 or max_source_length < concept_length + _MIN_CONTEXT_LENGTH:
             raise InputError(
@@ -73,6 +73,8 @@ class ModernProcessor(DialogueProcessor):
         self.max_source_length = max_source_length
         self.concept_length = concept_length
         self.max_reply_length = max_reply_length
+        self.turn_causal = turn_causal
+        self.show_strategies = show_strategies
 
     @classmethod
     def from_backbone(
@@ -94,6 +96,8 @@ class ModernProcessor(DialogueProcessor):
         for length in ("max_source_length", "max_reply_length"):
             if settings.setdefault(length, min(512, positions)) > positions:
                 raise InputError(f"{length} exceeds the {positions} positions of {backbone}")
+        if settings.get("turn_causal"):
+            settings.setdefault("concept_length", _EXCHANGE_CONCEPT_LENGTH)
         settings.setdefault("concept_length", settings["max_source_length"] // 8)
         with reading(backbone):
             tokenizer = AutoTokenizer.from_pretrained(backbone)
@@ -106,7 +110,25 @@ class ModernProcessor(DialogueProcessor):
 
     @property
     def model_input_names(self) -> list[str]:
-        return ["input_ids", "attention_mask", "segment_ids"]
+        return ["input_ids", "attention_mask", "segment_ids"] + ["block_ids"] * self.turn_causal
+
+    def columns(self, packed: bool) -> dict[str, Any]:
+        """The features of an encoded example, or of a row that `pack` gives."""
+        numbers = List(Value("int32"))
+        columns = {"input_ids": numbers, "segment_ids": List(Value("int8")), "labels": numbers}
+        if self.turn_causal:
+            columns["block_ids"] = numbers
+            if packed:
+                return columns | dict.fromkeys(
+                    ("reply_blocks", "reply_ids", "strategy_labels"), numbers
+                )
+        text = Value("string")
+        about = {"id": text, "gold_strategy": text, "concepts": List(text), "reference": text}
+        return columns | {"strategy_labels": Value("int32"), **about}
+
+    def pack(self, examples: Iterable[Mapping[str, Any]]) -> Iterable[Mapping[str, Any]]:
+        """Consecutive examples in as few rows as the form allows."""
+        return pack(examples) if self.turn_causal else examples
 
     def fit(self, dialogues: Iterable[Dialogue]) -> Self:
         """A copy with the strategies and frequent anchors of annotated training dialogues.
@@ -133,6 +155,11 @@ class ModernProcessor(DialogueProcessor):
 
     def check_matches(self, config: ModernConfig) -> None:
         """Labels are numbers, so they would silently stand for other strategies."""
+        if self.turn_causal != config.turn_causal:
+            raise InputError(
+                f"the processor has turn_causal={self.turn_causal} and the model "
+                f"{config.turn_causal}; give both from_backbone calls the same"
+            )
         if self.strategies != config.strategies:
             raise InputError(
                 f"the processor's strategies {self.strategies} are not the model's "
@@ -140,17 +167,27 @@ class ModernProcessor(DialogueProcessor):
             )
 
     def encode(self, dialogue: Dialogue, stops: Sequence[int]) -> list[dict[str, Any]]:
-        tokenized = TokenizedDialogue(dialogue, self.tokenizer)
+        shown = self.strategies if self.show_strategies else ()
+        tokenized = TokenizedDialogue(dialogue, self.tokenizer, shown)
         index = self.knowledge.concepts
         budget = 0 if index is None else self.concept_length
+
+        def rank(start: int, stop: int) -> list[str]:
+            if index is None:
+                return []
+            anchors = [utterance.concepts for utterance in dialogue.utterances[start:stop]]
+            # A concept takes two tokens or more; an exchange passes over those shown before.
+            limit = 2 * budget if self.turn_causal else budget // 2
+            return index.related(anchors, skip=self.frequent_anchors, limit=limit)
+
+        if self.turn_causal:
+            return BlockSource(dialogue, tokenized, self.max_source_length, budget, rank).rows(
+                stops
+            )
         rows = []
         for stop in stops:
             context, first = tokenized.context(stop, self.max_source_length - budget)
-            ranked: list[str] = []
-            if index is not None:
-                anchors = [utterance.concepts for utterance in dialogue.utterances[first:stop]]
-                ranked = index.related(anchors, skip=self.frequent_anchors, limit=budget // 2)
-            tokens, concepts = tokenized.concepts(ranked, budget)
+            tokens, concepts = tokenized.concepts(rank(first, stop), budget)
             ids, segments = zip(*context, *tokens, strict=True)
             rows.append(
                 {"input_ids": list(ids), "segment_ids": list(segments), "concepts": concepts}
@@ -174,19 +211,31 @@ class ModernProcessor(DialogueProcessor):
         }
 
     def collate(self, rows: Sequence[Mapping[str, Any]]) -> dict[str, np.ndarray]:
-        def column(name: str) -> list[Any]:
-            return [row[name] for row in rows]
+        packed = "reply_blocks" in rows[0]
+        step = _PACKED_LENGTH_STEP if packed else _LENGTH_STEP if len(rows) > 1 else 1
 
-        ids, limit = column("input_ids"), self.max_source_length
+        def padded(name: str, value: int, limit: float, step: int = step) -> np.ndarray:
+            return _pad([row[name] for row in rows], value, limit, step)
+
+        ids, limit = [row["input_ids"] for row in rows], self.max_source_length
         batch = {
-            "input_ids": _pad(ids, self.tokenizer.pad_token_id, limit),
-            "attention_mask": _pad([[1] * len(row) for row in ids], 0, limit),
-            "segment_ids": _pad(column("segment_ids"), 0, limit),
+            "input_ids": _pad(ids, self.tokenizer.pad_token_id, limit, step),
+            "attention_mask": _pad([[1] * len(row) for row in ids], 0, limit, step),
+            "segment_ids": padded("segment_ids", 0, limit),
         }
+        if self.turn_causal:
+            batch["block_ids"] = padded("block_ids", -1, limit)
+        if packed:
+            return batch | {
+                "reply_blocks": padded("reply_blocks", -1, inf, step=1),
+                "reply_ids": padded("reply_ids", -1, inf),
+                "labels": padded("labels", IGNORED, inf),
+                "strategy_labels": padded("strategy_labels", IGNORED, inf, step=1),
+            }
         if "labels" in rows[0]:
-            batch["labels"] = _pad(column("labels"), IGNORED, self.max_reply_length)
+            batch["labels"] = padded("labels", IGNORED, self.max_reply_length)
         if "strategy_labels" in rows[0]:
-            batch["strategy_labels"] = np.array(column("strategy_labels"), dtype=np.int64)
+            batch["strategy_labels"] = np.array([row["strategy_labels"] for row in rows], np.int64)
         return batch
 
 
@@ -200,9 +249,9 @@ class DataCollatorForModern:
         return {key: torch.from_numpy(array) for key, array in self.processor.collate(rows).items()}
 
 
-def _pad(rows: Sequence[Sequence[int]], value: int, limit: int) -> np.ndarray:
+def _pad(rows: Sequence[Sequence[int]], value: int, limit: float, step: int) -> np.ndarray:
     longest = max(map(len, rows))
-    length = longest if len(rows) == 1 else min(longest + -longest % _LENGTH_STEP, limit)
+    length = int(min(longest + -longest % step, limit))
     padded = np.full((len(rows), length), value, dtype=np.int64)
     for target, row in zip(padded, rows, strict=True):
         target[: len(row)] = row

@@ -3,11 +3,10 @@
 <s> situation </s> seeker: text emotion </s> supporter: text emotion </s> ... concepts </s>
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
-from torch import Tensor
 from transformers import PreTrainedTokenizerBase
 
 from esc_models.data.dialogue import Dialogue
@@ -18,6 +17,7 @@ class Segment(IntEnum):
     EMOTION = 1
     SITUATION = 2
     CONCEPT = 3
+    STRATEGY = 4
 
 
 Tokens = list[tuple[int, int]]
@@ -47,21 +47,28 @@ class _Message:
 
     def within(self, room: int) -> Tokens:
         """Its tokens, less the start of its text if they exceed `room`."""
-        return self.speaker + self.text[max(len(self) - room, 0) :] + self.ending
+        tokens = self.speaker + self.text[max(len(self) - room, 0) :] + self.ending
+        return tokens[max(len(tokens) - room, 0) :]
 
 
 class TokenizedDialogue:
-    """A dialogue tokenized once, from which the source of any of its replies is put together."""
+    """A dialogue tokenized once, from which the source of any of its replies is put together.
 
-    def __init__(self, dialogue: Dialogue, tokenizer: PreTrainedTokenizerBase) -> None:
+    An utterance's strategy is spelled out after its text if it is one of `shown`.
+    """
+
+    def __init__(
+        self, dialogue: Dialogue, tokenizer: PreTrainedTokenizerBase, shown: Collection[str] = ()
+    ) -> None:
         self._tokenizer = tokenizer
         self._separator = [tokenizer.eos_token_id]
         self._situation = text_ids(tokenizer, [dialogue.situation])[0]
-        speakers, texts, emotions = (
+        speakers, texts, strategies, emotions = (
             text_ids(tokenizer, parts)
             for parts in (
                 [f" {utterance.speaker}:" for utterance in dialogue.utterances],
                 [f" {utterance.text}" for utterance in dialogue.utterances],
+                [f" ({u.strategy})" if u.strategy in shown else "" for u in dialogue.utterances],
                 [f" {u.emotion}" if u.emotion else "" for u in dialogue.utterances],
             )
         )
@@ -69,9 +76,13 @@ class TokenizedDialogue:
             _Message(
                 _mark(speaker, Segment.HISTORY),
                 _mark(text, Segment.HISTORY),
-                _mark(emotion, Segment.EMOTION) + _mark(self._separator, Segment.HISTORY),
+                _mark(strategy, Segment.STRATEGY)
+                + _mark(emotion, Segment.EMOTION)
+                + _mark(self._separator, Segment.HISTORY),
             )
-            for speaker, text, emotion in zip(speakers, texts, emotions, strict=True)
+            for speaker, text, strategy, emotion in zip(
+                speakers, texts, strategies, emotions, strict=True
+            )
         ]
 
     def context(self, stop: int, length: int) -> tuple[Tokens, int]:
@@ -82,15 +93,29 @@ class TokenizedDialogue:
         """
         room = length - 2
         newest = len(self._messages[stop - 1]) if stop else 0
-        situation = self._situation[: max(room // 2, room - newest)]
-        room -= len(situation)
-        first, history = stop, Tokens()
-        while first and (first == stop or len(self._messages[first - 1]) <= room - len(history)):
-            first -= 1
-            history = self._messages[first].within(room) + history
+        situation = self.situation(max(room // 2, room - newest))
+        history, first = self.history(0, stop, length - len(situation))
+        return situation + history, first
+
+    def situation(self, length: int) -> Tokens:
+        """The start token, the first `length` tokens of t, and a separator."""
         # The start token counts as history, so that the strategy encoder has it too.
         start = _mark([self._tokenizer.bos_token_id], Segment.HISTORY)
-        return start + _mark(situation + self._separator, Segment.SITUATION) + history, first
+        return start + _mark(self._situation[:length] + self._separator, Segment.SITUATION)
+
+    def history(self, start: int, stop: int, length: int) -> tuple[Tokens, int]:
+        """The newest of utterances `start` to `stop` that fit in `length`, and the first such."""
+        first, tokens = stop, Tokens()
+        while first > start and (
+            first == stop or len(self._messages[first - 1]) <= length - len(tokens)
+        ):
+            first -= 1
+            tokens = self._messages[first].within(length) + tokens
+        return tokens, first
+
+    def number(self, exchange: int) -> Tokens:
+        """It tells how far the dialogue has come, which positions do not after a restart."""
+        return _mark(text_ids(self._tokenizer, [f" {exchange}"])[0], Segment.HISTORY)
 
     def concepts(self, ranked: Sequence[str], length: int) -> tuple[Tokens, list[str]]:
         """C: as many of the best concepts as fit whole in `length` tokens, and their names."""
@@ -103,13 +128,3 @@ class TokenizedDialogue:
             ids += piece
             kept.append(concept)
         return _mark(ids + self._separator if kept else [], Segment.CONCEPT), kept
-
-
-def keep_tokens(input_ids: Tensor, keep: Tensor) -> tuple[Tensor, Tensor]:
-    """Close up the tokens where `keep` is true. Returns ids and mask, both [batch, length]."""
-    mask, order = keep.long().sort(dim=1, descending=True, stable=True)
-    if input_ids.is_cpu:
-        # Elsewhere, asking for the longest row would make the host wait for the device.
-        length = -(-int(mask.sum(1).max()) // 16) * 16
-        mask, order = mask[:, :length], order[:, :length]
-    return input_ids.gather(1, order), mask

@@ -1,6 +1,9 @@
-"""What a caller may ask of a reply's strategy."""
+"""How a reply's strategy is chosen, and what a caller may ask of it."""
 
 from collections.abc import Collection, Sequence, Set
+
+import torch
+from torch import Tensor
 
 from esc_models.data.requests import for_each
 from esc_models.data.strategies import parse_strategy
@@ -20,6 +23,14 @@ def allowed_strategies(steering: Steering, config: ModernConfig, rows: int) -> l
     if not config.use_memory and any(choice is not None for choice in choices):
         raise InputError("this model has no memory, so a strategy cannot steer its reply")
     return [[name in chosen for name in names] for chosen in (_resolve(c, names) for c in choices)]
+
+
+def choose(logits: Tensor, offsets: Sequence[float] | None, allowed: Tensor | None) -> Tensor:
+    """[replies, strategies] -> [replies], the best allowed strategy once `offsets` are added."""
+    scores = logits.float()
+    if offsets is not None:
+        scores = scores + scores.new_tensor(offsets)
+    return (scores if allowed is None else scores.where(allowed, -torch.inf)).argmax(-1)
 
 
 def _resolve(choice: object, names: Sequence[str]) -> Collection[str]:

@@ -21,32 +21,30 @@ def _centred(pooled: Tensor) -> Tensor:
 
 
 class PatternExtractor(nn.Module):
-    """Equation 4, r = MaxPooling(Enc_r(R)), and the classifier behind equation 5."""
+    """Enc_r of equation 4, unless that is shared, and the classifier behind equation 5."""
 
     def __init__(self, config: ModernConfig) -> None:
         super().__init__()
-        self.encoder = BartEncoder(config)
+        self.encoder = None if config.shared_encoder else BartEncoder(config)
         self.head = nn.Linear(config.d_model, len(config.strategies))
 
-    def forward(self, reply_ids: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-        """[batch, length] -> r [batch, hidden], and logits [batch, strategies]."""
-        patterns = max_pool(self.encoder(reply_ids, mask).last_hidden_state, mask)
-        return patterns, self.head(_centred(patterns))
+    def forward(self, patterns: Tensor) -> Tensor:
+        """r [replies, hidden] -> logits [replies, strategies]."""
+        return self.head(_centred(patterns))
 
 
 class StrategyPredictor(nn.Module):
-    """Equation 8: MLP(MaxPooling(Enc_s(I)))."""
+    """Equation 8, MLP(MaxPooling(Enc_s(I))). It holds Enc_s unless that is shared."""
 
     def __init__(self, config: ModernConfig) -> None:
         super().__init__()
-        self.encoder = BartEncoder(config)
+        self.encoder = None if config.shared_encoder else BartEncoder(config)
         self.head = nn.Sequential(
             nn.Linear(config.d_model, config.d_model),
             nn.Tanh(),
             nn.Linear(config.d_model, len(config.strategies)),
         )
 
-    def forward(self, history_ids: Tensor, mask: Tensor) -> Tensor:
-        """[batch, length] -> logits [batch, strategies]."""
-        pooled = max_pool(self.encoder(history_ids, mask).last_hidden_state, mask)
-        return self.head(_centred(pooled))
+    def forward(self, states: Tensor, mask: Tensor) -> Tensor:
+        """Enc_s(I) [replies, length, hidden] -> logits [replies, strategies]."""
+        return self.head(_centred(max_pool(states, mask)))

@@ -1,8 +1,11 @@
 """LoRA through peft, with adapters that hold everything the backbone does not."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import torch
 from peft import (
     LoraConfig,
     PeftConfig,
@@ -11,7 +14,8 @@ from peft import (
     get_peft_model_state_dict,
     set_peft_model_state_dict,
 )
-from torch import Tensor
+from peft.helpers import disable_input_dtype_casting
+from torch import Tensor, nn
 from transformers import PreTrainedModel
 
 from esc_models.errors import InputError
@@ -43,6 +47,26 @@ def add_lora(model: PreTrainedModel, r: int = 16, **options: Any) -> PeftModel:
     wrapped = _LoraModel(model, LoraConfig(task_type="SEQ_2_SEQ_LM", r=r, **options))
     wrapped.active_peft_config.base_model_name_or_path = backbone
     return wrapped
+
+
+@contextmanager
+def frozen_in_bfloat16(model: nn.Module) -> Iterator[None]:
+    """Cast frozen linear layers once, where autocast would at every use. Results are the same."""
+    frozen = {
+        layer: dict(layer.named_parameters())
+        for layer in model.modules()
+        if isinstance(layer, nn.Linear) and not any(p.requires_grad for p in layer.parameters())
+    }
+    try:
+        for layer, weights in frozen.items():
+            for name, weight in weights.items():
+                setattr(layer, name, nn.Parameter(weight.to(torch.bfloat16), requires_grad=False))
+        with disable_input_dtype_casting(model):
+            yield
+    finally:
+        for layer, weights in frozen.items():
+            for name, weight in weights.items():
+                setattr(layer, name, weight)
 
 
 def merge_adapter(

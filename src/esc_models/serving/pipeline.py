@@ -28,6 +28,7 @@ class EmotionalSupportPipeline(Pipeline):
         situation: What the seeker has come about; for a batch, one for all or one for each.
         strategy: A name to force or a set to choose from; for a batch, also one for each.
         guard: A `CrisisGuard` in place of the default one, or None for no guard.
+        conversation_cache: A `ConversationCache`, for a conversation that goes on over many calls.
     """
 
     _load_processor = True
@@ -93,8 +94,12 @@ class EmotionalSupportPipeline(Pipeline):
     ) -> list[list[Reply]]:
         rows = self.processor.prepare([request.dialogue for request in requests])
         inputs = BatchFeature(self.processor.collate(rows), tensor_type="pt").to(self.device)
-        encoded = self.model.encode(**inputs, strategy=[request.strategy for request in requests])
         options = {**options, "return_dict_in_generate": False}
+        encoded = self.model.encode(
+            **inputs,
+            strategy=[request.strategy for request in requests],
+            conversation_cache=options.pop("conversation_cache", None),
+        )
         ids = self.model.generate(**inputs, encoder_outputs=encoded, **options)
         texts = iter(self.processor.decode_replies(ids))
         return [

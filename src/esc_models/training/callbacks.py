@@ -55,8 +55,9 @@ class MemoryCallback(RepeatableOrder):
         """Equations 6 and 7, for all patterns handed over since the last call."""
         modern = _unwrapped(model)
         for patterns, strategy_ids in modern.pending_patterns:
-            patterns = gather(pad_across_processes(patterns.float()))
-            strategy_ids = gather(pad_across_processes(strategy_ids, pad_index=-100))
+            if torch.distributed.is_available() and torch.distributed.is_initialized():
+                patterns = gather(pad_across_processes(patterns.float()))
+                strategy_ids = gather(pad_across_processes(strategy_ids, pad_index=-100))
             modern.memory.write(patterns, strategy_ids)
         modern.pending_patterns.clear()
 

@@ -63,6 +63,7 @@ def write_card(folder: Path, recipe: Recipe, facts: Mapping[str, Any]) -> None:
         "backbone": _short(recipe.backbone),
         "data": _short(data or "thu-coai/esconv"),
         "protocol": recipe.protocol,
+        "form": "turn-causal" if recipe.turn_causal else "the paper's",
         "emotions": _short(recipe.emotions) if recipe.use_emotions else "none",
         "concepts": _short(graph) if recipe.use_concepts else "none",
         "memory slots": recipe.memory_slots if recipe.use_memory else "none",

@@ -6,12 +6,12 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, NoReturn
 
-import torch
 import yaml
 from transformers import HfArgumentParser, Seq2SeqTrainingArguments
 
 from esc_models.data.records import read_text
 from esc_models.errors import InputError
+from esc_models.hardware import best_device, has_bfloat16
 from esc_models.knowledge.conceptnet_dump import CONCEPTNET_URL
 from esc_models.knowledge.emotions import BUILT_IN
 from esc_models.training.arguments import SCORES, TEXT_SCORES, best_metric, check_arguments
@@ -50,6 +50,15 @@ class Recipe:
     use_emotions: bool = True
     use_concepts: bool = True
     use_memory: bool = True
+    turn_causal: bool = False
+    shared_encoder: bool = False
+    recency_bias: float = 0.0
+    strategy_embedding: bool = False
+    show_strategies: bool = False
+    concept_dropout: float = 0.0
+    strategy_dropout: float = 0.0
+    strategy_balance: float = 0.0
+    skip_crowd_talk: bool = False
     memory_slots: int = 64
     strategy_loss_weight: float = 0.3
     pattern_loss_weight: float = 0.1
@@ -64,6 +73,8 @@ class Recipe:
     def __post_init__(self) -> None:
         if self.lora_rank < 0:
             raise ValueError("lora_rank must not be negative")
+        if not 0 <= self.strategy_balance <= 1:
+            raise ValueError("strategy_balance must be from 0 to 1")
         if self.max_validation_examples is not None and self.max_validation_examples < 1:
             raise ValueError("max_validation_examples must be at least 1")
         if not all(
@@ -134,12 +145,9 @@ def _read_settings(name: str) -> dict[str, Any]:
 
 def _hardware_defaults() -> dict[str, Any]:
     """Use an accelerator if there is one, and bf16 where it is faster than float32."""
-    on_cpu = not torch.accelerator.is_available()
-    if on_cpu:
-        has_bf16 = torch.cpu._is_avx512_bf16_supported()
-    else:
-        has_bf16 = torch.cuda.is_available() and torch.cuda.is_bf16_supported(False)
-    return {"use_cpu": on_cpu, "bf16": has_bf16, "dataloader_pin_memory": not on_cpu}
+    device = best_device()
+    on_cpu = device.type == "cpu"
+    return {"use_cpu": on_cpu, "bf16": has_bfloat16(device), "dataloader_pin_memory": not on_cpu}
 
 
 def _as_flags(settings: dict[str, Any]) -> list[str]:

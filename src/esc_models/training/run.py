@@ -3,10 +3,12 @@
 import hashlib
 import json
 import math
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
-from datasets import DatasetDict
+import numpy as np
+from datasets import Dataset, DatasetDict
 from transformers import GenerationConfig, Seq2SeqTrainer, Seq2SeqTrainingArguments, set_seed
 
 from esc_models.data.corpus import Corpus, hold_out, open_corpus
@@ -17,11 +19,10 @@ from esc_models.evaluation.reply_metrics import ReplyMetrics
 from esc_models.knowledge.annotation import Knowledge
 from esc_models.knowledge.conceptnet_dump import load_conceptnet
 from esc_models.knowledge.emotions import EmotionDetector
-from esc_models.modern.configuration import ModernConfig
-from esc_models.modern.modeling import ModernForConditionalGeneration
 from esc_models.modern.processing import DataCollatorForModern, ModernProcessor
 from esc_models.pretrained.decoding import set_decoding
-from esc_models.pretrained.lora import add_lora
+from esc_models.pretrained.lora import add_lora, frozen_in_bfloat16
+from esc_models.training.building import balancing_offsets, new_model, new_processor
 from esc_models.training.callbacks import MemoryCallback
 from esc_models.training.card import write_card
 from esc_models.training.folder import ADAPTER_FOLDER, RunFolder
@@ -45,23 +46,23 @@ def train(
         backbone = recipe.backbone
         if backbone == TINY:
             backbone = str(tiny_backbone(corpus["train"], args.seed))
-        processor = ModernProcessor.from_backbone(
-            backbone,
-            emotions=None,
-            max_source_length=recipe.max_source_length,
-            concept_length=recipe.concept_length if recipe.use_concepts else 0,
-        )
-        processor.knowledge = knowledge
-        processor, data = fit_and_encode(corpus, processor, recipe.protocol)
+        processor = new_processor(recipe, backbone, knowledge)
+        processor, data = fit_and_encode(corpus, processor, recipe.protocol, recipe.skip_crowd_talk)
+        data["validation"] = _validation(recipe, args, processor, data["validation"])
     trainer = _trainer(recipe, args, backbone, processor, data)
     if checkpoint:
         restore(trainer.model, checkpoint)
     if trainer.is_world_process_zero():
         folder.begin(settings, resuming=checkpoint is not None)
-    if checkpoint:
-        resume(trainer, checkpoint)
-    else:
-        trainer.train()
+    with frozen_in_bfloat16(trainer.model) if args.bf16 and recipe.lora_rank else nullcontext():
+        if checkpoint:
+            resume(trainer, checkpoint)
+        else:
+            trainer.train()
+    if recipe.strategy_balance:
+        trainer.model.config.strategy_offsets = balancing_offsets(
+            data["train"], len(processor.strategies), recipe.strategy_balance
+        )
     scores = _scores(trainer.evaluate())
     if not math.isfinite(scores["loss"]):
         raise InputError("training diverged, so no model is saved; try a lower --learning_rate")
@@ -106,6 +107,21 @@ def _open_knowledge(recipe: Recipe) -> Knowledge:
     return Knowledge(EmotionDetector(recipe.emotions) if recipe.use_emotions else None, index)
 
 
+def _validation(
+    recipe: Recipe, args: Seq2SeqTrainingArguments, processor: ModernProcessor, examples: Dataset
+) -> Dataset:
+    """The examples that the Trainer scores, packed unless it is to write a reply for each."""
+    wanted = recipe.max_validation_examples or len(examples)
+    if not recipe.turn_causal or args.predict_with_generate:
+        return examples if wanted >= len(examples) else examples.shuffle(seed=0).take(wanted)
+    # A random sample of examples would have nothing to share.
+    return Dataset.from_list(list(processor.pack(examples.take(min(wanted, len(examples))))))
+
+
+def _replies(rows: Dataset) -> int:
+    return sum(map(np.size, rows["strategy_labels"]))
+
+
 def _trainer(
     recipe: Recipe,
     args: Seq2SeqTrainingArguments,
@@ -114,19 +130,13 @@ def _trainer(
     data: DatasetDict,
 ) -> Seq2SeqTrainer:
     set_seed(args.seed)
-    model = ModernForConditionalGeneration.from_backbone(
-        backbone, strategies=processor.strategies, **recipe.settings_of(ModernConfig)
-    )
-    set_decoding(model.generation_config, recipe.decoding)
-    validation = data["validation"]
-    if len(validation) > (recipe.max_validation_examples or len(validation)):
-        validation = validation.shuffle(seed=0).take(recipe.max_validation_examples)
+    model = new_model(recipe, backbone, processor)
     try:
         trainer = Seq2SeqTrainer(
             add_lora(model, recipe.lora_rank) if recipe.lora_rank else model,
             args,
             train_dataset=data["train"],
-            eval_dataset=validation,
+            eval_dataset=data["validation"],
             processing_class=processor,
             data_collator=DataCollatorForModern(processor),
             compute_metrics=ReplyMetrics(processor, meteor=False),
@@ -153,10 +163,10 @@ def _save(trainer: Seq2SeqTrainer, recipe: Recipe, scores: dict[str, float], fol
     model, processor = trainer.model, trainer.processing_class
     facts = {
         "strategies": ", ".join(processor.strategies),
-        "training examples": len(trainer.train_dataset),
+        "training examples": _replies(trainer.train_dataset),
         "steps": trainer.state.global_step,
         "epochs": trainer.state.epoch,
-        "validation examples": len(trainer.eval_dataset),
+        "validation examples": _replies(trainer.eval_dataset),
         **{name.replace("_", " "): score for name, score in scores.items()},
     }
     if recipe.lora_rank:

@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from huggingface_hub import cached_assets_path
 from tokenizers import ByteLevelBPETokenizer
@@ -13,7 +14,16 @@ from esc_models.data.dialogue import Dialogue
 from esc_models.files import staged
 from esc_models.version import __version__
 
-_WIDTH = 64
+_TINY = {
+    "d_model": 64,
+    "encoder_layers": 1,
+    "decoder_layers": 2,
+    "encoder_attention_heads": 4,
+    "decoder_attention_heads": 4,
+    "encoder_ffn_dim": 128,
+    "decoder_ffn_dim": 128,
+    "init_std": 0.05,
+}
 
 
 def tiny_backbone(dialogues: Iterable[Dialogue], seed: int) -> Path:
@@ -24,32 +34,25 @@ def tiny_backbone(dialogues: Iterable[Dialogue], seed: int) -> Path:
     if not folder.exists():
         set_seed(seed)
         with staged(folder) as draft:
-            _save(draft, texts)
+            save_random_bart(draft, learn_tokenizer(texts, 2000, 1), **_TINY)
     return folder
 
 
-def _save(folder: Path, texts: Iterable[str]) -> None:
+def learn_tokenizer(texts: Iterable[str], most_tokens: int, min_frequency: int) -> BartTokenizer:
     """The vocabulary is learned from `texts`, and can spell anything else in bytes."""
     learner = ByteLevelBPETokenizer()
     learner.train_from_iterator(
         (f" {text}" for text in texts),
-        vocab_size=2000,
-        min_frequency=1,
+        vocab_size=most_tokens,
+        min_frequency=min_frequency,
         special_tokens=["<s>", "<pad>", "</s>", "<unk>", "<mask>"],
         show_progress=False,
     )
     learned = json.loads(learner.to_str())["model"]
-    tokenizer = BartTokenizer(vocab=learned["vocab"], merges=list(map(tuple, learned["merges"])))
-    config = BartConfig(
-        vocab_size=len(tokenizer),
-        d_model=_WIDTH,
-        encoder_layers=1,
-        decoder_layers=2,
-        encoder_attention_heads=4,
-        decoder_attention_heads=4,
-        encoder_ffn_dim=2 * _WIDTH,
-        decoder_ffn_dim=2 * _WIDTH,
-        init_std=0.05,
-    )
+    return BartTokenizer(vocab=learned["vocab"], merges=list(map(tuple, learned["merges"])))
+
+
+def save_random_bart(folder: Path, tokenizer: BartTokenizer, **shape: Any) -> None:
     tokenizer.save_pretrained(folder)
+    config = BartConfig(**{"vocab_size": len(tokenizer), **shape})
     BartForConditionalGeneration(config).save_pretrained(folder)

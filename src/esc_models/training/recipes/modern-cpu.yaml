@@ -1,22 +1,36 @@
-# BART-base with LoRA and a short source, for a laptop.
-max_source_length: 192
-concept_length: 24
+# BART-base with LoRA in the turn-causal form, for a laptop.
+turn_causal: true
+shared_encoder: true
+max_source_length: 1024
+concept_length: 8
+recency_bias: 1.0
+strategy_embedding: true
+show_strategies: true
+concept_dropout: 0.5
+strategy_dropout: 0.15
+skip_crowd_talk: true
+# The two classifiers share the encoder, and their noisy labels should not lead it.
+strategy_loss_weight: 0.2
+pattern_loss_weight: 0.05
 lora_rank: 16
-# Attention dropout takes attention off its fused CPU kernel.
+dropout: 0.0
 attention_dropout: 0.0
 activation_dropout: 0.0
 decoding: {no_repeat_ngram_size: 3}
 max_validation_examples: 400
 
-num_train_epochs: 1
-per_device_train_batch_size: 8
-learning_rate: 7.0e-4
-warmup_steps: 0.05
-# Batches are not grouped by length: short sources open a dialogue, so their strategies are alike.
+num_train_epochs: 3
+# A row holds most of a dialogue, and rows that share a batch are padded to the longest.
+per_device_train_batch_size: 1
+per_device_eval_batch_size: 1
+gradient_accumulation_steps: 2
+learning_rate: 8.0e-4
+adam_beta2: 0.98
+warmup_steps: 0.04
 logging_steps: 25
 eval_strategy: steps
-eval_steps: 0.2
-save_steps: 0.2
+eval_steps: 0.125
+save_steps: 0.125
 save_total_limit: 2
 load_best_model_at_end: true
 metric_for_best_model: perplexity

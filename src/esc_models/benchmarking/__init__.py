@@ -1,0 +1,1 @@
+"""Our speed beside that of stock BART, for `esc-models bench`."""

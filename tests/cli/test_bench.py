@@ -1,0 +1,64 @@
+"""The benchmark at toy size: what it reports and what it times, not how fast."""
+
+import json
+
+import pytest
+from transformers import GenerationMixin
+
+from esc_models.benchmarking import run, timing, workload
+from esc_models.benchmarking.replying import REPLY_TOKENS
+from esc_models.cli import main
+from esc_models.data.sample import SAMPLE_DIALOGUES
+
+
+@pytest.fixture(autouse=True)
+def _toy_size(monkeypatch):
+    sizes = {"vocab_size": 3000, "d_model": 24, "encoder_ffn_dim": 8, "decoder_ffn_dim": 8}
+    for name, value in (sizes | {"encoder_layers": 1, "decoder_layers": 1}).items():
+        monkeypatch.setitem(workload.BART_BASE, name, value)
+    monkeypatch.setattr(workload, "MINILM", {"hidden_size": 12, "num_hidden_layers": 1})
+    monkeypatch.setattr(run, "DIALOGUES", dict.fromkeys(run.DIALOGUES, 1))
+    monkeypatch.setattr(timing, "_MATRIX_SIDE", {"cpu": 64, "cuda": 64})
+
+
+def test_it_needs_no_network_and_gives_every_system_replies_of_one_length(hub, monkeypatch, capsys):
+    lengths, generate = set(), GenerationMixin.generate
+
+    def watched(*args, **kwargs):
+        ids = generate(*args, **kwargs)
+        lengths.add(ids.size(1) - 1)
+        return ids
+
+    monkeypatch.setattr(GenerationMixin, "generate", watched)
+    assert main(["bench", "--quick", "--json"]) == 0
+    report = json.loads(capsys.readouterr().out)
+    train, chat, batch = (report[work] for work in ("train", "chat", "batch"))
+    assert report["speedup"] == {
+        "train": train["ours"] / train["baseline"],
+        "chat": chat["baseline"] / chat["ours"],
+        "batch": batch["ours"] / batch["baseline"],
+    }
+    assert min(train["paper_form"], train["matmul_share"], report["peak_memory_gib"]["host"]) > 0
+    assert lengths == {2, REPLY_TOKENS}  # 2 is the untimed turn before a chat's last
+    assert not any(hub.cache.iterdir())
+
+
+def test_the_table_has_a_row_for_each_kind_of_work(capsys):
+    assert main(["bench", "--quick", "--data", str(SAMPLE_DIALOGUES)]) == 0
+    rows = [line.split() for line in capsys.readouterr().out.splitlines()]
+    assert [row[0] for row in rows[1:4]] == ["train,", "chat,", "batch,"]
+    assert {len(row) for row in rows[1:4]} == {7}
+
+
+def test_the_systems_take_turns():
+    order = []
+    jobs = {name: [lambda name=name: order.append(name)] * n for name, n in (("a", 4), ("b", 2))}
+    assert {name: len(times) for name, times in timing.in_turn(jobs, "").items()} == {
+        "a": 4,
+        "b": 2,
+    }
+    assert "".join(order) == "abaaba"
+
+
+def test_a_missing_corpus_gets_one_line(refusal):
+    assert "nowhere.json" in refusal("bench", "--data", "nowhere.json")

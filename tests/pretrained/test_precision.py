@@ -1,0 +1,49 @@
+"""The two ways in which bf16 weights are prepared once, and not at each use."""
+
+import pytest
+import torch
+from torch.testing import assert_close
+
+from esc_models import MemoryCallback, add_lora
+from esc_models.hardware import has_bfloat16
+from esc_models.pretrained.inference import pack_for_inference
+from esc_models.pretrained.lora import frozen_in_bfloat16
+
+LABELS = torch.tensor([[0, 9, 30, 2]])
+
+
+@pytest.mark.skipif(not has_bfloat16(torch.device("cpu")), reason="needs a CPU with bf16")
+def test_packed_weights_give_the_logits_of_plain_ones(new_model, processor):
+    inputs = processor("I lost my job.", return_tensors="pt")
+    model = new_model().to(torch.bfloat16).requires_grad_(False)
+    expected = model(**inputs, labels=LABELS).logits
+    pack_for_inference(model)
+    assert not any(isinstance(layer, torch.nn.Linear) for layer in model.model.modules())
+    assert_close(model(**inputs, labels=LABELS).logits, expected, atol=0.02, rtol=0)
+
+
+def test_a_float32_model_is_left_as_it_is(new_model):
+    model = new_model()
+    pack_for_inference(model)
+    assert_close(model.state_dict(), new_model().state_dict())
+
+
+def test_casting_frozen_weights_once_changes_no_gradient_and_is_undone(new_model, processor):
+    inputs = processor("I lost my job.", return_tensors="pt")
+    model = add_lora(new_model(attention_dropout=0, activation_dropout=0), r=2).train()
+    MemoryCallback().attach(model)
+    before = {name: weight.clone() for name, weight in model.state_dict().items()}
+
+    def gradients():
+        model.zero_grad()
+        with torch.autocast("cpu", torch.bfloat16):
+            loss = model(**inputs, labels=LABELS, strategy_labels=torch.tensor([1])).loss
+        loss.backward()
+        return [weight.grad for weight in model.parameters() if weight.requires_grad]
+
+    expected = gradients()
+    with frozen_in_bfloat16(model):
+        assert model.lm_head.weight.dtype == torch.bfloat16
+        assert_close(gradients(), expected, atol=2e-3, rtol=0.05)
+    assert_close(model.state_dict(), before, atol=0, rtol=0)
+    assert model.lm_head.weight is model.get_input_embeddings().weight
