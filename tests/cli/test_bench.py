@@ -39,15 +39,18 @@ def test_it_needs_no_network_and_gives_every_system_replies_of_one_length(hub, m
         "batch": batch["ours"] / batch["baseline"],
     }
     assert min(train["paper_form"], train["matmul_share"], report["peak_memory_gib"]["host"]) > 0
+    assert chat["ctranslate2_int8"] > 0
     assert lengths == {2, REPLY_TOKENS}  # 2 is the untimed turn before a chat's last
     assert not any(hub.cache.iterdir())
 
 
-def test_the_table_has_a_row_for_each_kind_of_work(capsys):
+def test_the_table_has_every_row_even_if_the_peer_does_not_convert(monkeypatch, capsys):
+    monkeypatch.delattr("ctranslate2.converters.TransformersConverter._load")
     assert main(["bench", "--quick", "--data", str(SAMPLE_DIALOGUES)]) == 0
     rows = [line.split() for line in capsys.readouterr().out.splitlines()]
     assert [row[0] for row in rows[1:4]] == ["train,", "chat,", "batch,"]
     assert {len(row) for row in rows[1:4]} == {7}
+    assert rows[2][-1] == "-"
 
 
 def test_the_systems_take_turns():

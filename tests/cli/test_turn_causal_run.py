@@ -12,7 +12,14 @@ from safetensors.torch import load_file
 from torch.testing import assert_close
 from transformers import pipeline
 
-from esc_models import DataCollatorForModern, MemoryCallback, load_esconv, load_pretrained
+from esc_models import (
+    DataCollatorForModern,
+    InputError,
+    MemoryCallback,
+    ModernForConditionalGeneration,
+    load_esconv,
+    load_pretrained,
+)
 from esc_models.cli import main
 from esc_models.data.sample import SAMPLE_DIALOGUES, SAMPLE_GRAPH
 
@@ -84,7 +91,16 @@ def test_evaluate_gives_the_figures_of_one_example_at_a_time(run, tmp_path, monk
     assert "earlier_strategies:shown" in metrics["signature"]
 
 
-def test_chat_with_its_cache_says_what_a_fresh_pipeline_does(run, monkeypatch, capsys):
+def test_chat_with_its_cache_encodes_what_a_fresh_pipeline_does(run, monkeypatch, capsys):
+    encode, caches, results = ModernForConditionalGeneration.encode, [], []
+
+    def watched(self, input_ids, **options):
+        encoded = encode(self, input_ids, **options)
+        caches.append(options["conversation_cache"])
+        results.append((input_ids, encoded.last_hidden_state))
+        return encoded
+
+    monkeypatch.setattr(ModernForConditionalGeneration, "encode", watched)
     typed = ["I lost my job.", "It is hard.", "I can't sleep."]
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO("\n".join(typed).encode())))
     capsys.readouterr()
@@ -96,6 +112,15 @@ def test_chat_with_its_cache_says_what_a_fresh_pipeline_does(run, monkeypatch, c
         assert line == f"supporter: {reply['generated_text']}"
         said = {"content": reply["generated_text"], "strategy": reply["strategy"]}
         messages.append({"role": "assistant", **said})
+    assert caches[0] is not None
+    assert caches == [caches[0]] * 3 + [None] * 3
+    assert_close(results[:3], results[3:], atol=1e-4, rtol=1e-4)
+
+
+def test_a_static_cache_is_refused(run):
+    model, processor = load_pretrained(run)
+    with pytest.raises(InputError, match="no static cache"):
+        model.generate(**processor("Hello", return_tensors="pt"), cache_implementation="static")
 
 
 def test_export_makes_a_checkpoint_that_automodel_opens_without_our_import(run, tmp_path):
@@ -122,7 +147,7 @@ def test_an_index_can_be_attached_to_a_model_saved_without_one(run, tmp_path):
     processor.knowledge = type(processor.knowledge)(processor.knowledge.emotions)
     for part in (model, processor):
         part.save_pretrained(tmp_path / "bare")
-    attach = [f"--conceptnet={SAMPLE_GRAPH}"]
+    attach = ["--conceptnet=bundled-sample"]
     assert main(["export", str(tmp_path / "bare"), str(tmp_path / "attached"), *attach]) == 0
     bare, attached, original = (
         load_pretrained(folder)[1].apply_chat_template("I dread the exam and my boss.")

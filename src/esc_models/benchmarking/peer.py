@@ -1,5 +1,6 @@
 """The same BART in CTranslate2 with int8 weights, if the `bench` extra is installed."""
 
+import logging
 from collections.abc import Callable, Mapping, Sequence
 from importlib.util import find_spec
 from typing import Any
@@ -8,6 +9,8 @@ import torch
 
 from esc_models.benchmarking.systems import Row, Systems, stock_inputs
 from esc_models.modern.processing import ModernProcessor
+
+logger = logging.getLogger(__name__)
 
 
 def ctranslate2_writer(
@@ -19,7 +22,11 @@ def ctranslate2_writer(
     from ctranslate2.converters import TransformersConverter
 
     backbone = systems.workload.backbone
-    folder = TransformersConverter(backbone).convert(f"{backbone}-int8", quantization="int8")
+    try:
+        folder = TransformersConverter(backbone).convert(f"{backbone}-int8", quantization="int8")
+    except Exception as error:  # its converter reads transformers' internals, which change
+        logger.warning("CTranslate2 is left out, as it could not convert BART: %s", error)
+        return None
     translator = Translator(folder, intra_threads=torch.get_num_threads())
 
     def write(rows: Sequence[Row]) -> None:

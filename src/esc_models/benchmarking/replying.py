@@ -64,16 +64,18 @@ class Writers:
         """Every reply of the dialogues. Our time includes emotions, concepts and tokenizing."""
         size = 32 if self.systems.device.type == "cpu" else 256
         rows = examples_of(self.processor, dialogues)
-        # Stock BART copies each source's keys for every beam, so it is quicker in smaller batches.
-        stock = in_batches(rows, size // 4)
+        # Stock BART copies each source's keys for every beam, so its batches count beams.
+        unshared = max(size // self.decoding.get("num_beams", 1), 1)
+        stock = in_batches(rows, unshared)
         jobs: dict[str, list[Job]] = {
             "baseline": [partial(self._write_with_stock, b) for b in stock]
         }
         for name, model in self.models.items():
-            at_once = size if self.systems.recipes[name].turn_causal else size // 4
+            at_once = size if self.systems.recipes[name].turn_causal else unshared
             jobs[name] = [partial(_write, model, self.systems.processor(name), dialogues, at_once)]
         taken = in_turn(jobs, "batch")
-        return {name: len(rows) / sum(taken[name]) for name in taken} | {"replies": len(rows)}
+        rates = {name: len(rows) / sum(taken[name]) for name in taken}
+        return rates | {"replies": len(rows), "batch_size": size, "baseline_batch_size": unshared}
 
     def _write_with_stock(self, rows: Sequence[Row]) -> None:
         inputs = stock_inputs(self.processor, rows).to(self.systems.device)

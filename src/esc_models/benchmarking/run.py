@@ -11,7 +11,7 @@ from esc_models.benchmarking.replying import Writers
 from esc_models.benchmarking.systems import Systems
 from esc_models.benchmarking.timing import describe_hardware, peak_memory
 from esc_models.benchmarking.workload import make_workload
-from esc_models.data.sample import SAMPLE_GRAPH
+from esc_models.data.sample import SAMPLE
 from esc_models.knowledge.conceptnet_dump import load_conceptnet
 
 # Dialogues in a quick run on a CPU.
@@ -22,7 +22,7 @@ _GPU_FACTOR = 8
 
 def benchmark(data: str | None, conceptnet: str | None, quick: bool) -> dict[str, Any]:
     set_seed(0)
-    concepts = load_conceptnet(conceptnet or SAMPLE_GRAPH)
+    concepts = load_conceptnet(conceptnet or SAMPLE)
     with TemporaryDirectory() as folder:
         workload = make_workload(data, Path(folder))
         systems = Systems(workload, concepts)
@@ -45,6 +45,7 @@ def benchmark(data: str | None, conceptnet: str | None, quick: bool) -> dict[str
         "hardware": describe_hardware(systems.device),
         "settings": {
             "dialogues": "generated" if data is None else "given",
+            "concept_graph": Path(conceptnet or SAMPLE).name,
             "quick": quick,
             "dtype": str(systems.dtype).removeprefix("torch."),
             "decoding": writers.decoding,

@@ -39,7 +39,8 @@ def write_replies(
     rows = list(processor.pack(examples))
     sizes = [np.size(row["strategy_labels"]) for row in rows]
     # Batches of like rows spend the least on padding, which changes no result.
-    order = sorted(range(len(rows)), key=lambda n: (sizes[n], len(rows[n]["labels"])), reverse=True)
+    lengths = [len(row["input_ids"]) + len(row["labels"]) for row in rows]
+    order = sorted(range(len(rows)), key=lambda n: (sizes[n], lengths[n]), reverse=True)
     results: dict[int, list[Row]] = {}
     with tqdm(total=len(examples), desc="Replying", unit=" replies") as progress:
         while len(results) < len(rows):

@@ -11,6 +11,7 @@ from urllib.request import urlopen
 from huggingface_hub import cached_assets_path, constants
 from tqdm import tqdm
 
+from esc_models.data.sample import SAMPLE, SAMPLE_GRAPH
 from esc_models.errors import InputError
 from esc_models.files import file_digest
 from esc_models.knowledge.conceptnet import FORMAT_VERSION, ConceptIndex
@@ -28,7 +29,7 @@ _BUILD_REVISION = 3
 
 def load_conceptnet(source: str | Path) -> ConceptIndex:
     """The index of a dump (.csv or .csv.gz), of an http(s) URL of one, or in a saved file."""
-    source = str(source)
+    source = str(SAMPLE_GRAPH if source == SAMPLE else source)
     try:
         if source.lower().startswith(("http://", "https://")):
             return _from_url(source)

@@ -103,6 +103,8 @@ class TurnCausalForm(PaperForm):
         if ids is None:
             raise InputError("the turn-causal form needs labels or decoder_input_ids")
         cache, source = options.get("cache"), encoded.last_hidden_state
+        if cache is not None and cache.is_compileable:
+            raise InputError("the turn-causal form has no static cache; leave the default one")
         if cache is None and options.get("use_cache"):
             cache = EncoderDecoderCache(DynamicCache(), DynamicCache())
         if steering is not None:

@@ -13,7 +13,6 @@ from transformers import GenerationConfig, Seq2SeqTrainer, Seq2SeqTrainingArgume
 
 from esc_models.data.corpus import Corpus, hold_out, open_corpus
 from esc_models.data.loading import fit_and_encode
-from esc_models.data.sample import SAMPLE, SAMPLE_GRAPH
 from esc_models.errors import InputError
 from esc_models.evaluation.reply_metrics import ReplyMetrics
 from esc_models.knowledge.annotation import Knowledge
@@ -96,9 +95,7 @@ def _open_knowledge(recipe: Recipe) -> Knowledge:
     index = None
     if recipe.use_concepts:
         try:
-            index = load_conceptnet(
-                SAMPLE_GRAPH if recipe.conceptnet == SAMPLE else recipe.conceptnet
-            )
+            index = load_conceptnet(recipe.conceptnet)
         except InputError as error:
             raise InputError(
                 f"{error}; supply ConceptNet's assertions with --conceptnet FILE, or switch "

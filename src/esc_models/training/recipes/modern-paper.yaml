@@ -8,7 +8,6 @@ per_device_train_batch_size: 16
 per_device_eval_batch_size: 16
 learning_rate: 2.0e-5
 warmup_steps: 100
-bf16: false
 logging_steps: 100
 eval_strategy: epoch
 save_strategy: epoch
