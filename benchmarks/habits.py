@@ -1,0 +1,70 @@
+"""How often a model repeats itself, says "sorry to hear", or talks like a crowd worker.
+
+It answers the seekers of validation dialogues with its own earlier replies as the history. Scores
+cannot show repetition, since their histories are people's.
+"""
+
+import argparse
+import re
+
+from esc_models import ConversationCache
+from esc_models.cli.options import add_model_arguments, open_pipeline
+from esc_models.data.corpus import hold_out, open_corpus
+from esc_models.data.crowd_talk import is_crowd_talk
+from esc_models.data.protocols import cut_examples
+
+RUN = 6
+
+
+def runs(reply: str) -> set[tuple[str, ...]]:
+    """Its runs of six words; a shorter reply is one run."""
+    words = re.findall(r"[\w']+", reply.lower())
+    return {tuple(words[start : start + RUN]) for start in range(max(len(words) - RUN + 1, 1))}
+
+
+def report(name: str, conversations: list[list[str]]) -> None:
+    replies = [reply for conversation in conversations for reply in conversation]
+    repeats = sum(
+        any(runs(reply) & runs(earlier) for earlier in conversation[:turn])
+        for conversation in conversations
+        for turn, reply in enumerate(conversation)
+    )
+    sorry = sum("sorry to hear" in reply.lower() for reply in replies)
+    shares = (count / len(replies) for count in (repeats, sorry, sum(map(is_crowd_talk, replies))))
+    print(f"| {name} | {len(replies)} |", " | ".join(f"{share:.1%}" for share in shares), "|")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add_model_arguments(parser)
+    parser.add_argument("--data", help="default: the official ESConv")
+    parser.add_argument("--dialogues", type=int, default=20)
+    parser.add_argument("--show", action="store_true", help="print the conversations")
+    options = parser.parse_args()
+    support = open_pipeline(options)
+    dialogues = hold_out(open_corpus(options.data, "merged"))["validation"][: options.dialogues]
+
+    ours, people = [], []
+    for dialogue in dialogues:
+        messages, heard, cache = [], 0, ConversationCache()
+        examples = cut_examples(dialogue, "merged")
+        for example in examples:
+            said = dialogue.utterances[heard : example.start]
+            messages += [{"role": "user", "content": utterance.text} for utterance in said]
+            [reply] = support(
+                messages, situation=dialogue.situation, conversation_cache=cache, guard=None
+            )
+            text, heard = reply["generated_text"], example.stop
+            messages.append({"role": "assistant", "content": text, "strategy": reply["strategy"]})
+        ours.append([m["content"] for m in messages if m["role"] == "assistant"])
+        people.append([example.reply for example in examples])
+        if options.show:
+            print(*(f"{m.get('strategy', 'seeker')}: {m['content']}" for m in messages), sep="\n")
+
+    print('| | replies | repeats | "sorry to hear" | crowd talk |\n|---|--:|--:|--:|--:|')
+    report("The model", ours)
+    report("People", people)
+
+
+if __name__ == "__main__":
+    main()
