@@ -4,8 +4,7 @@ BIN := .venv/bin
 .PHONY: demo test lint
 
 demo: .venv/installed
-	$(BIN)/esc-models train modern-tiny --output_dir runs/demo --overwrite_output_dir
-	$(BIN)/python examples/talk.py runs/demo
+	$(BIN)/python examples/talk.py model_cards/modern-esconv
 
 test: .venv/installed
 	$(BIN)/pytest

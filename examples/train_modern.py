@@ -52,11 +52,16 @@ model = ModernForConditionalGeneration.from_backbone(
     attention_dropout=0,
     activation_dropout=0,
 )
-model.generation_config.no_repeat_ngram_size = 3
+model.generation_config.update(
+    repetition_penalty=1.15,
+    no_repeat_ngram_size=3,
+    encoder_no_repeat_ngram_size=5,
+    sequence_bias=[[processor.tokenizer.encode(" sorry to", add_special_tokens=False), -3.0]],
+)
 
 args = Seq2SeqTrainingArguments(
     options.output_dir,
-    num_train_epochs=3,
+    num_train_epochs=2,
     max_steps=options.max_steps,
     per_device_train_batch_size=1,
     gradient_accumulation_steps=2,

@@ -34,9 +34,11 @@ def test_inspect_does_without_torch_too():
 def test_the_talk_example_prints_each_reply_with_its_reasons(checkpoint, monkeypatch, capsys):
     monkeypatch.setattr("sys.argv", ["talk.py", str(checkpoint)])
     runpy.run_path(str(ROOT / "examples" / "talk.py"))
-    lines = [line.split() for line in capsys.readouterr().out.splitlines()]
-    for label in ("reply:", "strategy:", "emotions:", "concepts:"):
-        assert sum(words[:1] == [label] and len(words) > 1 for words in lines) == 4
+    said = capsys.readouterr().out
+    for label in ("seeker:", "supporter:", "(strategy: ", "; emotion: "):
+        assert said.count(label) == 6
+    assert "; concepts: " in said
+    assert "Providing Suggestions, forced" in said
 
 
 def test_every_public_name_exists_and_is_in_the_manual():

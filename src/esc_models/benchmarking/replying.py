@@ -41,7 +41,9 @@ class Writers:
             self.models[name] = model.to(systems.device, systems.dtype)
             pack_for_inference(model)
         for model in (self.stock, *self.models.values()):
-            set_decoding(model.generation_config, json.dumps(self.decoding))
+            set_decoding(
+                model.generation_config, json.dumps(self.decoding), self.processor.tokenizer
+            )
 
     def time_chat(self, dialogues: Sequence[Dialogue]) -> dict[str, float | None]:
         """Mean seconds for each dialogue's last reply, which follows the reply before it."""

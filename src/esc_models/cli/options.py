@@ -52,7 +52,7 @@ def open_model(options: argparse.Namespace) -> tuple[Any, Any]:
         dtype = "bfloat16" if has_bfloat16(device) else "float32"
     model, processor = load_pretrained(options.model, conceptnet=options.conceptnet, dtype=dtype)
     model.generation_config.update(num_return_sequences=None, return_dict_in_generate=None)
-    set_decoding(model.generation_config, options.decoding)
+    set_decoding(model.generation_config, options.decoding, processor.tokenizer)
     set_seed(options.seed % 2**32)
     pack_for_inference(model.to(device))
     return model, processor

@@ -3,7 +3,7 @@
 import json
 from math import inf
 
-from transformers import GenerationConfig
+from transformers import GenerationConfig, PreTrainedTokenizerBase
 
 from esc_models.errors import InputError
 
@@ -26,14 +26,27 @@ _SETTINGS = {
     **_BEAMS,
     **_SAMPLING,
 }
+_PHRASE_BIAS = "phrase_bias"
 
 
-def set_decoding(config: GenerationConfig, settings: str) -> None:
-    """Change `config` by a JSON object of its fields, such as '{"num_beams": 4}'."""
+def set_decoding(
+    config: GenerationConfig, settings: str, tokenizer: PreTrainedTokenizerBase | None = None
+) -> None:
+    """Change `config` by a JSON object of its fields, such as '{"num_beams": 4}'.
+
+    `phrase_bias` is `sequence_bias` in words. Without a tokenizer it is only checked.
+    """
     try:
         changes = json.loads(settings)
         if not isinstance(changes, dict):
             raise ValueError('expected a JSON object, such as {"num_beams": 4}')
+        if _PHRASE_BIAS in changes:
+            biases = _checked_biases(changes.pop(_PHRASE_BIAS))
+            if tokenizer is not None:
+                config.sequence_bias = [
+                    [tokenizer.encode(f" {phrase.strip()}", add_special_tokens=False), bias]
+                    for phrase, bias in biases.items()
+                ] or None
         for name, value in changes.items():
             setattr(config, name, _checked(name, value))
         for group, in_use in ((_BEAMS, (config.num_beams or 1) > 1), (_SAMPLING, config.do_sample)):
@@ -44,9 +57,20 @@ def set_decoding(config: GenerationConfig, settings: str) -> None:
         raise InputError(f"--decoding: {error}") from error
 
 
+def _checked_biases(biases: object) -> dict[str, float]:
+    if not isinstance(biases, dict) or not all(
+        phrase.strip() and type(bias) in (int, float) and abs(bias) <= 100
+        for phrase, bias in biases.items()
+    ):
+        raise ValueError(
+            f'{_PHRASE_BIAS} must give each phrase a number from -100 to 100: {{"sorry to": -3}}'
+        )
+    return {phrase: float(bias) for phrase, bias in biases.items()}
+
+
 def _checked(name: str, value: object) -> object:
     if name not in _SETTINGS:
-        raise ValueError(f"no setting {name!r}; there are {', '.join(_SETTINGS)}")
+        raise ValueError(f"no setting {name!r}; there are {', '.join(_SETTINGS)}, {_PHRASE_BIAS}")
     kind, least, most = _SETTINGS[name]
     if kind is float and type(value) is int:
         value = float(value)

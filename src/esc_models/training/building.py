@@ -30,7 +30,7 @@ def new_model(
     model = ModernForConditionalGeneration.from_backbone(
         backbone, strategies=processor.strategies, **recipe.settings_of(ModernConfig)
     )
-    set_decoding(model.generation_config, recipe.decoding)
+    set_decoding(model.generation_config, recipe.decoding, processor.tokenizer)
     return model
 
 

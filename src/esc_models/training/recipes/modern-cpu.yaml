@@ -16,10 +16,18 @@ lora_rank: 16
 dropout: 0.0
 attention_dropout: 0.0
 activation_dropout: 0.0
-decoding: {no_repeat_ngram_size: 3}
+strategy_balance: 0.6
+decoding:
+  repetition_penalty: 1.15
+  no_repeat_ngram_size: 3
+  # The source holds the earlier replies, so this keeps a reply from repeating them.
+  encoder_no_repeat_ngram_size: 5
+  # Not "sorry" alone: its place would go to "glad", in answer to bad news.
+  phrase_bias: {sorry to: -3}
 max_validation_examples: 400
 
-num_train_epochs: 3
+# In a third epoch the validation perplexity rises again.
+num_train_epochs: 2
 # A row holds most of a dialogue, and rows that share a batch are padded to the longest.
 per_device_train_batch_size: 1
 per_device_eval_batch_size: 1

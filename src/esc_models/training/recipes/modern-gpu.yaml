@@ -11,7 +11,14 @@ strategy_dropout: 0.15
 skip_crowd_talk: true
 strategy_loss_weight: 0.2
 pattern_loss_weight: 0.05
-decoding: {no_repeat_ngram_size: 3}
+strategy_balance: 0.6
+decoding:
+  repetition_penalty: 1.15
+  no_repeat_ngram_size: 3
+  # The source holds the earlier replies, so this keeps a reply from repeating them.
+  encoder_no_repeat_ngram_size: 5
+  # Not "sorry" alone: its place would go to "glad", in answer to bad news.
+  phrase_bias: {sorry to: -3}
 
 num_train_epochs: 15
 per_device_train_batch_size: 8

@@ -1,0 +1,82 @@
+"""The trained adapter in the repository, which is also a stored checkpoint that must keep opening."""
+
+import copy
+import runpy
+from pathlib import Path
+
+import pytest
+import torch
+from huggingface_hub import ModelCard
+from transformers import pipeline
+
+from esc_models import load_pretrained
+from esc_models.data.sample import SAMPLE_GRAPH
+from esc_models.pretrained.decoding import set_decoding
+from esc_models.training.recipe import read_recipe
+
+ROOT = Path(__file__).parents[1]
+STARTER = ROOT / "model_cards" / "modern-esconv"
+OPENINGS = [
+    "I lost my job and I can't sleep.",
+    "My girlfriend left me last night and I feel awful.",
+    "I failed my exam and I am afraid to tell my parents.",
+]
+
+
+@pytest.fixture(scope="module")
+def support():
+    return pipeline("emotional-support", model=str(STARTER), device="cpu")
+
+
+def test_it_is_small_and_holds_no_conceptnet_data(support):
+    assert sum(path.stat().st_size for path in STARTER.iterdir()) <= 20e6
+    assert support.processor.knowledge.concepts is None
+    assert not list(STARTER.glob("concept*"))
+
+
+def test_its_card_has_the_licence_of_its_data():
+    assert ModelCard.load(STARTER / "README.md").data.license == "cc-by-nc-4.0"
+
+
+def test_it_decodes_as_its_recipe_says(support):
+    stored = support.model.generation_config
+    wanted = copy.deepcopy(stored)
+    set_decoding(wanted, read_recipe("modern-cpu", [])[0].decoding, support.processor.tokenizer)
+    assert stored.to_dict() == wanted.to_dict()
+
+
+def test_it_prefers_a_fitting_reply_to_one_from_another_conversation(support):
+    replies = [
+        "How long have you been out of work?",
+        "How long were you and she together?",
+        "Can you take the test again?",
+    ]
+    losses = torch.zeros(3, 3)
+    for row, opening in enumerate(OPENINGS):
+        inputs = support.processor(opening, return_tensors="pt")
+        for column, reply in enumerate(replies):
+            labels = support.processor.tokenizer(reply, return_tensors="pt").input_ids
+            with torch.no_grad():
+                losses[row, column] = support.model(**inputs, labels=labels).reply_losses
+    assert losses.argmin(0).tolist() == [0, 1, 2]
+
+
+def test_a_forced_strategy_changes_the_reply(support):
+    asked, told = (
+        [reply["generated_text"] for [reply] in support(OPENINGS, strategy=strategy)]
+        for strategy in ("Question", "Affirmation and Reassurance")
+    )
+    assert all("?" in text for text in asked)
+    assert not any("?" in text for text in told)
+
+
+def test_a_graph_can_be_attached():
+    _, processor = load_pretrained(STARTER, conceptnet=SAMPLE_GRAPH)
+    assert processor.knowledge.concepts is not None
+
+
+def test_the_demo_never_says_the_same_twice(monkeypatch, capsys):
+    monkeypatch.setattr("sys.argv", ["talk.py", str(STARTER)])
+    runpy.run_path(str(ROOT / "examples" / "talk.py"))
+    lines = capsys.readouterr().out.splitlines()
+    assert len({line for line in lines if line.startswith("supporter:")}) == 6
