@@ -55,8 +55,11 @@ model = ModernForConditionalGeneration.from_backbone(
 model.generation_config.update(
     repetition_penalty=1.15,
     no_repeat_ngram_size=3,
-    encoder_no_repeat_ngram_size=5,
-    sequence_bias=[[processor.tokenizer.encode(" sorry to", add_special_tokens=False), -3.0]],
+    encoder_no_repeat_ngram_size=4,
+    sequence_bias=[
+        [processor.tokenizer.encode(phrase, add_special_tokens=False), bias]
+        for phrase, bias in ((" sorry to", -3.0), (" understand", -2.0))
+    ],
 )
 
 args = Seq2SeqTrainingArguments(

@@ -1,4 +1,4 @@
-"""The trained adapter in the repository, which is also a stored checkpoint that must keep opening."""
+"""The trained adapter in the repository: also a stored checkpoint that must keep opening."""
 
 import copy
 import runpy

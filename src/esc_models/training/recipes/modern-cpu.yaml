@@ -21,9 +21,9 @@ decoding:
   repetition_penalty: 1.15
   no_repeat_ngram_size: 3
   # The source holds the earlier replies, so this keeps a reply from repeating them.
-  encoder_no_repeat_ngram_size: 5
-  # Not "sorry" alone: its place would go to "glad", in answer to bad news.
-  phrase_bias: {sorry to: -3}
+  encoder_no_repeat_ngram_size: 4
+  # Stock openings. Not "sorry" alone: its place would go to "glad", in answer to bad news.
+  phrase_bias: {sorry to: -3, understand: -2}
 max_validation_examples: 400
 
 # In a third epoch the validation perplexity rises again.
