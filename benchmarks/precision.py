@@ -2,7 +2,6 @@
 
 import argparse
 import time
-import warnings
 
 import torch
 from transformers import BatchFeature
@@ -15,14 +14,7 @@ from esc_models.pretrained.inference import pack_for_inference
 
 def in_precision(name: str, precision: str) -> torch.nn.Module:
     model, _ = load_pretrained(name, dtype="bfloat16" if precision == "bfloat16" else "float32")
-    pack_for_inference(model)
-    if precision == "int8":
-        with warnings.catch_warnings(action="ignore"):  # torch has deprecated it
-            per_channel = torch.ao.quantization.per_channel_dynamic_qconfig
-            layers = [n for n, m in model.named_modules() if type(m) is torch.nn.Linear]
-            torch.ao.quantization.quantize_dynamic(
-                model, dict.fromkeys(layers, per_channel), inplace=True
-            )
+    pack_for_inference(model, precision == "int8")
     return model
 
 

@@ -32,7 +32,7 @@ def main() -> None:
     parser.add_argument("--data", help="default: the official ESConv")
     parser.add_argument("--contexts", type=int, default=200)
     options = parser.parse_args()
-    model, processor = open_model(options)
+    model, processor = open_model(options, for_scores=True)
     if not model.config.turn_causal:
         parser.error("MODEL must be in the turn-causal form")
     corpus = hold_out(open_corpus(options.data, "merged"))

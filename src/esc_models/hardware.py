@@ -19,6 +19,11 @@ def has_bfloat16(device: torch.device) -> bool:
     return device.type == "cuda" and torch.cuda.is_bf16_supported(False)
 
 
+def prefers_int8(device: torch.device) -> bool:
+    """Whether the device multiplies in int8 itself, and lacks bf16, which is more exact."""
+    return device.type == "cpu" and torch.cpu._is_vnni_supported() and not has_bfloat16(device)
+
+
 def keep_freed_memory() -> None:
     """Have glibc reuse large blocks, which it would return and then fault in anew at each step."""
     if platform.libc_ver()[0] == "glibc":

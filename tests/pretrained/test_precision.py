@@ -1,4 +1,4 @@
-"""The two ways in which bf16 weights are prepared once, and not at each use."""
+"""The quicker ways to multiply by a weight, each beside the plain one."""
 
 import pytest
 import torch
@@ -20,6 +20,45 @@ def test_packed_weights_give_the_logits_of_plain_ones(new_model, processor):
     pack_for_inference(model)
     assert not any(isinstance(layer, torch.nn.Linear) for layer in model.model.modules())
     assert_close(model(**inputs, labels=LABELS).logits, expected, atol=0.02, rtol=0)
+
+
+def test_int8_weights_give_nearly_the_logits_of_plain_ones(new_model, processor):
+    inputs = processor("I lost my job.", return_tensors="pt")
+    model = new_model().requires_grad_(False)
+    expected = model(**inputs, labels=LABELS).logits
+    pack_for_inference(model, int8=True)
+    error = (model(**inputs, labels=LABELS).logits - expected).norm() / expected.norm()
+    assert 0 < error < 0.03
+
+
+def test_in_int8_a_token_is_rounded_by_its_own_size_alone(new_model):
+    model = new_model().requires_grad_(False)
+    layer = model.get_decoder().layers[0]
+    layer.fc1 = torch.nn.Linear(2, 2)
+    layer.fc1.load_state_dict(
+        {"weight": torch.tensor([[127, 1.4], [0, 0]]), "bias": torch.tensor([0.5, 2])}
+    )
+    pack_for_inference(model, int8=True)
+    tokens = torch.tensor([[[1.27, 0.026], [0, 0], [0, 254]]])
+    # 1.4 rounds to 1, and 0.026 to 0.03.
+    assert_close(layer.fc1(tokens), torch.tensor([[[161.82, 2], [0.5, 2], [254.5, 2]]]))
+
+
+@pytest.mark.parametrize("options", [{}, {"use_dora": True}, {"use_rslora": True}])
+def test_lora_gives_the_loss_and_gradients_of_peft(new_model, processor, monkeypatch, options):
+    inputs = processor("I lost my job.", return_tensors="pt")
+    model = add_lora(new_model(), r=2, init_lora_weights=False, **options).eval()
+    weights = [weight for name, weight in model.named_parameters() if "lora_" in name]
+
+    def results():
+        loss = model(**inputs, labels=LABELS, strategy_labels=torch.tensor([1])).loss
+        with model.disable_adapter():
+            without = model(**inputs, labels=LABELS).loss
+        return loss, without, torch.autograd.grad(loss, weights)
+
+    ours = results()
+    monkeypatch.delattr("esc_models.pretrained.lora._FusedLora.forward")
+    assert_close(ours, results())
 
 
 def test_a_float32_model_is_left_as_it_is(new_model):

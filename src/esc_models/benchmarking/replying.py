@@ -15,6 +15,7 @@ from esc_models.data.builder import dialogue_to_row
 from esc_models.data.dialogue import Dialogue
 from esc_models.data.protocols import cut_examples
 from esc_models.evaluation.scoring import write_replies
+from esc_models.hardware import prefers_int8
 from esc_models.modern.conversation_cache import ConversationCache
 from esc_models.pretrained.decoding import set_decoding
 from esc_models.pretrained.inference import pack_for_inference
@@ -35,11 +36,12 @@ class Writers:
         self.decoding = json.loads(systems.recipes["ours"].decoding) | lengths
         self.processor = systems.processor("ours")
         self.stock = systems.stock_bart()
+        self.int8 = prefers_int8(systems.device)
         self.models = {}
         for name, recipe in systems.recipes.items():
             model = new_model(recipe, systems.workload.backbone, self.processor)
             self.models[name] = model.to(systems.device, systems.dtype)
-            pack_for_inference(model)
+            pack_for_inference(model, self.int8)
         for model in (self.stock, *self.models.values()):
             set_decoding(
                 model.generation_config, json.dumps(self.decoding), self.processor.tokenizer

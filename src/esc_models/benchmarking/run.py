@@ -48,6 +48,7 @@ def benchmark(data: str | None, conceptnet: str | None, quick: bool) -> dict[str
             "concept_graph": Path(conceptnet or SAMPLE).name,
             "quick": quick,
             "dtype": str(systems.dtype).removeprefix("torch."),
+            "replies_in_int8": writers.int8,
             "decoding": writers.decoding,
         },
     }

@@ -41,7 +41,7 @@ def run(options: argparse.Namespace) -> None:
     from esc_models.hardware import keep_freed_memory
 
     keep_freed_memory()
-    model, processor = open_model(options)
+    model, processor = open_model(options, for_scores=True)
     split, dialogues = _choose_split(open_corpus(options.data, options.protocol), options.split)
     options.output_dir.mkdir(parents=True, exist_ok=True)
     if options.limit:
@@ -60,7 +60,7 @@ def run(options: argparse.Namespace) -> None:
     settings = {
         "decoding": model.generation_config.to_diff_dict(),
         "seed": options.seed,
-        "dtype": str(model.dtype).removeprefix("torch."),
+        "dtype": "int8" if options.dtype == "int8" else str(model.dtype).removeprefix("torch."),
         "concepts": processor.knowledge.concepts is not None,
     }
     lines = (json.dumps({column: row[column] for column in _COLUMNS}) + "\n" for row in rows)

@@ -23,9 +23,9 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     add_checkpoint_arguments(parser)
     parser.add_argument(
         "--dtype",
-        choices=("auto", "float32", "bfloat16"),
+        choices=("auto", "float32", "bfloat16", "int8"),
         default="auto",
-        help="of the weights (default: bfloat16 on hardware that has it, else float32)",
+        help="of the weights (default: what is fast here; evaluate never picks int8)",
     )
     parser.add_argument(
         "--decoding",
@@ -36,25 +36,29 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seed", type=int, default=42, help="for sampling (default: 42)")
 
 
-def open_model(options: argparse.Namespace) -> tuple[Any, Any]:
-    """The model, on an accelerator if there is one, and its processor."""
+def open_model(options: argparse.Namespace, for_scores: bool = False) -> tuple[Any, Any]:
+    """The model, on an accelerator if there is one, and its processor.
+
+    int8 weights raise the perplexity, so they are no default `for_scores`.
+    """
     from transformers import set_seed
     from transformers.utils.logging import disable_progress_bar
 
-    from esc_models.hardware import best_device, has_bfloat16
+    from esc_models.hardware import best_device, has_bfloat16, prefers_int8
     from esc_models.loading import load_pretrained
     from esc_models.pretrained.decoding import set_decoding
     from esc_models.pretrained.inference import pack_for_inference
 
     disable_progress_bar()
-    device, dtype = best_device(), options.dtype
-    if dtype == "auto":
-        dtype = "bfloat16" if has_bfloat16(device) else "float32"
+    device, auto = best_device(), options.dtype == "auto"
+    int8 = options.dtype == "int8" or (auto and not for_scores and prefers_int8(device))
+    bfloat16 = options.dtype == "bfloat16" or (auto and has_bfloat16(device))
+    dtype = "bfloat16" if bfloat16 else "float32"
     model, processor = load_pretrained(options.model, conceptnet=options.conceptnet, dtype=dtype)
     model.generation_config.update(num_return_sequences=None, return_dict_in_generate=None)
     set_decoding(model.generation_config, options.decoding, processor.tokenizer)
     set_seed(options.seed % 2**32)
-    pack_for_inference(model.to(device))
+    pack_for_inference(model.to(device), int8)
     return model, processor
 
 

@@ -58,7 +58,7 @@ def tiled_attention(
     _, heads, _, width = query.shape
     query = query.transpose(1, 2).reshape(len(key), -1, heads, width).transpose(1, 2)
     attend = sdpa_attention_forward
-    if query.is_cpu and query.dtype == torch.bfloat16 and query.size(2) >= _MANY_QUERIES:
+    if query.is_cpu and query.size(2) >= _MANY_QUERIES:
         attend, key, value = _unfused_attention, key.contiguous(), value.contiguous()
     attended = [
         attend(module, part, key[:, :, keys], value[:, :, keys], bias, **options)[0]
@@ -79,7 +79,7 @@ def _unfused_attention(
     dropout: float = 0.0,
     **_: Any,
 ) -> tuple[Tensor, None]:
-    """For a tile in bf16 on a CPU, two plain products take half the time of the fused kernel."""
+    """For a tile on a CPU, two plain products beat the fused kernel: in bf16, by half."""
     weights = ((query * scaling).contiguous() @ key.mT).add_(bias).softmax(-1)
     return (nn.functional.dropout(weights, dropout) @ value).transpose(1, 2), None
 

@@ -15,6 +15,7 @@ from peft import (
     set_peft_model_state_dict,
 )
 from peft.helpers import disable_input_dtype_casting
+from peft.tuners.lora import Linear as LoraLinear
 from torch import Tensor, nn
 from transformers import PreTrainedModel
 
@@ -33,6 +34,21 @@ class _LoraModel(PeftModelForSeq2SeqLM):
             self.get_base_model().generation_config.save_pretrained(save_directory)
 
 
+class _FusedLora(LoraLinear):
+    """Adds the update within its product, where peft makes three more passes over the output."""
+
+    def forward(self, x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+        plain = not (args or kwargs or self.disable_adapters or self.merged or self.lora_variant)
+        one = self.active_adapters == ["default"] and not self.lora_bias.get("default", True)
+        if not (plain and one and x.is_cpu) or torch.is_autocast_enabled("cpu"):
+            return super().forward(x, *args, **kwargs)
+        down, up = self.lora_A["default"], self.lora_B["default"]
+        rows = x.flatten(0, -2)
+        low = down(self.lora_dropout["default"](rows))
+        out = self.base_layer(rows).addmm_(low, up.weight.T, alpha=self.scaling["default"])
+        return out.view(*x.shape[:-1], -1)
+
+
 def add_lora(model: PreTrainedModel, r: int = 16, **options: Any) -> PeftModel:
     """Wrap a model for LoRA. Its new modules and its bank train in full and stay in the adapter.
 
@@ -44,7 +60,10 @@ def add_lora(model: PreTrainedModel, r: int = 16, **options: Any) -> PeftModel:
     backbone = model.name_or_path
     if backbone and Path(backbone).is_dir():
         backbone = str(Path(backbone).resolve())
-    wrapped = _LoraModel(model, LoraConfig(task_type="SEQ_2_SEQ_LM", r=r, **options))
+    config = LoraConfig(task_type="SEQ_2_SEQ_LM", r=r, **options)
+    if model.dtype == torch.float32:
+        config._register_custom_module({nn.Linear: _FusedLora})
+    wrapped = _LoraModel(model, config)
     wrapped.active_peft_config.base_model_name_or_path = backbone
     return wrapped
 
