@@ -6,6 +6,7 @@ python examples/talk.py model_cards/modern-esconv
 import argparse
 
 from transformers import pipeline
+from transformers.utils.logging import disable_progress_bar
 
 from esc_models import ConversationCache
 
@@ -22,6 +23,7 @@ SCRIPT = [
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("model", help="a checkpoint's folder or Hub name")
+disable_progress_bar()
 support = pipeline("emotional-support", model=parser.parse_args().model)
 
 messages, cache = [], ConversationCache()

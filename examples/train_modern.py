@@ -44,6 +44,7 @@ model = ModernForConditionalGeneration.from_backbone(
     shared_encoder=True,
     recency_bias=1.0,
     strategy_embedding=True,
+    steering_strength=2.0,
     concept_dropout=0.5,
     strategy_dropout=0.15,
     strategy_loss_weight=0.2,

@@ -2,6 +2,7 @@ import json
 import math
 
 import pytest
+import torch
 
 from esc_models import DataCollatorForModern, load_esconv, load_pretrained
 from esc_models.cli import main
@@ -22,6 +23,18 @@ def evaluate(checkpoint, tmp_path, monkeypatch):
         return json.loads((out / "metrics.json").read_text()), list(map(json.loads, lines))
 
     return run
+
+
+def test_int8_is_used_only_when_asked_for_and_is_recorded(evaluate, monkeypatch):
+    monkeypatch.setattr("esc_models.hardware.best_device", lambda: torch.device("cpu"))
+    monkeypatch.setattr("esc_models.hardware.has_bfloat16", lambda device: False)
+    monkeypatch.setattr("esc_models.hardware.prefers_int8", lambda device: True)
+    exact, auto, rounded = (
+        evaluate("--limit=4", f"--dtype={dtype}")[0] for dtype in ("float32", "auto", "int8")
+    )
+    assert auto == exact
+    assert rounded["settings"]["dtype"] == "int8"
+    assert 0 < abs(rounded["perplexity"] / exact["perplexity"] - 1) < 0.05
 
 
 def test_its_figures_are_those_of_the_model_one_example_at_a_time(evaluate, checkpoint):

@@ -17,6 +17,7 @@ from esc_models import (
     MemoryCallback,
     ModernConfig,
     ModernProcessor,
+    add_lora,
 )
 from esc_models.data.corpus import read_corpus
 from esc_models.data.protocols import cut_examples
@@ -224,6 +225,27 @@ def test_a_cache_is_right_after_any_edit_retry_or_other_conversation(
         inputs = batch(processor, processor.encode(dialogue, [len(utterances)]))
         going_on = model.encode(**inputs, conversation_cache=cache)
         assert_close(going_on.last_hidden_state, model.encode(**inputs).last_hidden_state, **CLOSE)
+
+
+@pytest.mark.parametrize("wrap", [lambda model: model, add_lora], ids=["plain", "lora"])
+def test_the_steering_strength_moves_only_a_forced_strategy_away_from_the_mean(
+    new_model, processor, wrap
+):
+    inputs = processor(["I lost my job."] * 3, return_tensors="pt")
+    choices = ["Question", {"Question", "Others"}, None]
+
+    def logits(strength, factor):
+        model = wrap(new_model(turn_causal=True, **STEERED, steering_strength=strength)).eval()
+        vectors = model.strategy_embedding.weight.data
+        vectors.copy_(torch.randn(vectors.shape, generator=torch.Generator().manual_seed(0)))
+        vectors.copy_(factor * vectors - (factor - 1) * vectors.mean(0))
+        encoded = model.encode(**inputs, strategy=choices)
+        return model(encoder_outputs=encoded, decoder_input_ids=torch.full((3, 1), 2)).logits
+
+    strong, plain = logits(3, 1), logits(1, 1)
+    assert_close(strong[0], logits(1, 3)[0], **CLOSE)
+    assert not torch.allclose(strong[0], plain[0], **CLOSE)
+    assert_close(strong[1:], plain[1:], **CLOSE)
 
 
 def test_the_strategy_embedding_steers_when_the_banks_are_alike(new_model, processor):

@@ -29,6 +29,8 @@ class ModernConfig(VersionedConfig, BartConfig):
         recency_bias: Turn-causal only: how strongly the decoder prefers recent exchanges.
         strategy_embedding: Turn-causal only: add a learned vector for the strategy to each of the
             decoder's inputs, which steers more firmly than m alone.
+        steering_strength: For a forced strategy, that vector lies this many times as far from the
+            mean of all. A predicted one's, or one chosen from several, stays as it was learned.
         concept_dropout: The share of training rows that go without their concepts.
         strategy_dropout: The share that go without the strategies of earlier turns.
         strategy_offsets: One for each strategy, added to its logit when the strategy is chosen.
@@ -59,6 +61,7 @@ class ModernConfig(VersionedConfig, BartConfig):
     shared_encoder: bool = False
     recency_bias: float | int = 0.0
     strategy_embedding: bool = False
+    steering_strength: float | int = 1.0
     concept_dropout: float | int = 0.0
     strategy_dropout: float | int = 0.0
     strategy_offsets: list[float | int] | None = None
@@ -87,5 +90,7 @@ class ModernConfig(VersionedConfig, BartConfig):
             raise ValueError("recency_bias must be from 0 to 100")
         if not self.turn_causal and (self.recency_bias or self.strategy_embedding):
             raise ValueError("recency_bias and strategy_embedding need turn_causal")
+        if not 0 <= self.steering_strength <= 10:
+            raise ValueError("steering_strength must be from 0 to 10")
         if self.turn_causal and (self.encoder_layerdrop or self.decoder_layerdrop):
             raise ValueError("turn_causal has no layerdrop; set it to 0")

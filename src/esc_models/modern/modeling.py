@@ -112,13 +112,12 @@ class ModernForConditionalGeneration(WholeModel, BartForConditionalGeneration):
             )
         if labels is not None and decoder_input_ids is None:
             decoder_input_ids = self._decoder_inputs(labels, reply_ids)
-        steered = self.config.use_memory and self.config.strategy_embedding
         decoded = self.form.decode(  # equation 11
             self.model,
             decoder_input_ids,
             encoder_outputs,
             reply_ids,
-            self.strategy_embedding(encoder_outputs.strategy_ids) if steered else None,
+            self._strategy_vectors(encoder_outputs),
             cache=cache,
             use_cache=use_cache if labels is None else False,
             **kwargs,
@@ -239,7 +238,7 @@ class ModernForConditionalGeneration(WholeModel, BartForConditionalGeneration):
         for g in range(logits.size(1)):
             ids = torch.full_like(predicted, g)
             fused = self._fuse(context, encoded["queries"], ids)
-            read = {**encoded, "last_hidden_state": fused, "strategy_ids": ids}
+            read = {**encoded, "last_hidden_state": fused, "strategy_ids": ids, "forced": None}
             scored.append(score(ModernEncoderOutput(**read)))
         by_strategy = torch.stack([losses for losses, _ in scored], 1)
         gold = strategy_labels.flatten()
@@ -275,6 +274,7 @@ class ModernForConditionalGeneration(WholeModel, BartForConditionalGeneration):
             strategy_logits=strategy_logits,
             strategy_ids=strategy_ids,
             queries=queries,
+            forced=None if allowed is None else allowed.sum(1) == 1,
             hidden_states=context.hidden_states,
             attentions=context.attentions,
         )
@@ -287,6 +287,15 @@ class ModernForConditionalGeneration(WholeModel, BartForConditionalGeneration):
             return context
         m = self.fusion(*queries, *self.memory(strategy_ids))
         return torch.cat([m.unflatten(0, (len(context), -1)).to(context.dtype), context], 1)
+
+    def _strategy_vectors(self, encoded: ModernEncoderOutput) -> Tensor | None:
+        if not (self.config.use_memory and self.config.strategy_embedding):
+            return None
+        vectors = self.strategy_embedding(encoded.strategy_ids)
+        if encoded.forced is None:
+            return vectors
+        away = (vectors - self.strategy_embedding.weight.mean(0)) * encoded.forced[:, None]
+        return vectors + (self.config.steering_strength - 1) * away
 
     def _losses(
         self,

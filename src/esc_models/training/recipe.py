@@ -54,6 +54,7 @@ class Recipe:
     shared_encoder: bool = False
     recency_bias: float = 0.0
     strategy_embedding: bool = False
+    steering_strength: float = 1.0
     show_strategies: bool = False
     concept_dropout: float = 0.0
     strategy_dropout: float = 0.0

@@ -5,6 +5,8 @@ max_source_length: 1024
 concept_length: 8
 recency_bias: 1.0
 strategy_embedding: true
+# At 1 a forced strategy is often ignored, and at 3.5 the grammar breaks.
+steering_strength: 2.0
 show_strategies: true
 concept_dropout: 0.5
 strategy_dropout: 0.15
