@@ -6,6 +6,7 @@ cannot show repetition, since their histories are people's.
 
 import argparse
 import re
+from itertools import pairwise
 
 from esc_models import ConversationCache
 from esc_models.cli.options import add_model_arguments, open_pipeline
@@ -16,9 +17,13 @@ from esc_models.data.protocols import cut_examples
 RUN = 6
 
 
+def words_of(reply: str) -> list[str]:
+    return re.findall(r"[\w']+", reply.lower())
+
+
 def runs(reply: str) -> set[tuple[str, ...]]:
     """Its runs of six words; a shorter reply is one run."""
-    words = re.findall(r"[\w']+", reply.lower())
+    words = words_of(reply)
     return {tuple(words[start : start + RUN]) for start in range(max(len(words) - RUN + 1, 1))}
 
 
@@ -29,8 +34,14 @@ def report(name: str, conversations: list[list[str]]) -> None:
         for conversation in conversations
         for turn, reply in enumerate(conversation)
     )
-    sorry = sum("sorry to hear" in reply.lower() for reply in replies)
-    shares = (count / len(replies) for count in (repeats, sorry, sum(map(is_crowd_talk, replies))))
+    openings = sum(
+        words_of(earlier)[:2] == words_of(reply)[:2]
+        for conversation in conversations
+        for earlier, reply in pairwise(conversation)
+    )
+    stock = [sum(s in reply.lower() for reply in replies) for s in ("sorry to hear", "sorry")]
+    counts = repeats, openings, *stock, sum(map(is_crowd_talk, replies))
+    shares = (count / len(replies) for count in counts)
     print(f"| {name} | {len(replies)} |", " | ".join(f"{share:.1%}" for share in shares), "|")
 
 
@@ -61,7 +72,8 @@ def main() -> None:
         if options.show:
             print(*(f"{m.get('strategy', 'seeker')}: {m['content']}" for m in messages), sep="\n")
 
-    print('| | replies | repeats | "sorry to hear" | crowd talk |\n|---|--:|--:|--:|--:|')
+    print('| | replies | repeats | same opening | "sorry to hear" | "sorry" | crowd talk |')
+    print("|---" + "|--:" * 6 + "|")
     report("The model", ours)
     report("People", people)
 
