@@ -1,13 +1,16 @@
 """The quicker ways to multiply by a weight, each beside the plain one."""
 
+from argparse import Namespace
+
 import pytest
 import torch
 from torch.testing import assert_close
 
 from esc_models import MemoryCallback, add_lora
+from esc_models.cli.options import open_pipeline
 from esc_models.hardware import has_bfloat16
-from esc_models.pretrained.inference import pack_for_inference
-from esc_models.pretrained.lora import frozen_in_bfloat16
+from esc_models.pretrained.inference import _Int8Linear, pack_for_inference
+from esc_models.pretrained.lora import _FusedLora, frozen_in_bfloat16
 
 LABELS = torch.tensor([[0, 9, 30, 2]])
 
@@ -56,9 +59,21 @@ def test_lora_gives_the_loss_and_gradients_of_peft(new_model, processor, monkeyp
             without = model(**inputs, labels=LABELS).loss
         return loss, without, torch.autograd.grad(loss, weights)
 
+    assert isinstance(model.get_decoder().layers[0].fc1, _FusedLora)
     ours = results()
-    monkeypatch.delattr("esc_models.pretrained.lora._FusedLora.forward")
+    monkeypatch.delattr(_FusedLora, "forward")
     assert_close(ours, results())
+
+
+@pytest.mark.parametrize(("dtype", "int8"), [("auto", True), ("float32", False)])
+def test_a_chat_has_int8_weights_where_they_are_quickest(checkpoint, monkeypatch, dtype, int8):
+    monkeypatch.setattr("esc_models.hardware.best_device", lambda: torch.device("cpu"))
+    monkeypatch.setattr("esc_models.hardware.has_bfloat16", lambda device: False)
+    monkeypatch.setattr("torch.cpu._is_vnni_supported", lambda: True)
+    options = Namespace(model=checkpoint, conceptnet=None, dtype=dtype, decoding="{}", seed=0)
+    support = open_pipeline(options)
+    assert isinstance(support.model.lm_head, _Int8Linear) == int8
+    assert len(support("I lost my job.", num_beams=3, num_return_sequences=2)) == 2
 
 
 def test_a_float32_model_is_left_as_it_is(new_model):

@@ -41,11 +41,14 @@ def _table(report: dict[str, Any]) -> str:
             line += f"  {cell:>{max(len(name), 10)}}"
         lines.append(line)
     train = report["train"]
+    settings = report["settings"]
+    replies_in = "int8" if settings["replies_in_int8"] else settings["dtype"]
     peaks = (f"{where} {gib:.1f} GiB" for where, gib in report["peak_memory_gib"].items())
     return "\n".join(
         [
             *lines,
             f"training runs at {train['matmul_share']:.0%} of {train['matmul_gflops']:.0f} GFLOP/s",
+            f"all train in {settings['dtype']}; ours replies in {replies_in}, stock in float32",
             f"peak memory of all systems together: {', '.join(peaks)}",
             ", ".join(f"{name}: {value}" for name, value in report["hardware"].items()),
         ]

@@ -1,5 +1,6 @@
 """A model laid out for writing replies, after which it can be neither trained nor saved."""
 
+import logging
 from typing import Any
 
 import torch
@@ -7,6 +8,8 @@ from torch import Tensor, nn
 
 from esc_models.errors import InputError
 from esc_models.hardware import has_bfloat16
+
+logger = logging.getLogger(__name__)
 
 
 class _PackedLinear(nn.Module):
@@ -51,6 +54,8 @@ def pack_for_inference(model: Any, int8: bool = False) -> None:
     if int8:
         if model.device.type != "cpu":
             raise InputError(f"int8 weights are for a CPU, and the model is on {model.device}")
+        if not torch.cpu._is_vnni_supported():
+            logger.warning("This CPU lacks AVX-512 VNNI, so int8 may be slower than float32.")
         packed = _Int8Linear
     elif _can_pack_bfloat16(model):
         packed = _PackedLinear
