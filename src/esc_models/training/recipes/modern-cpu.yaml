@@ -36,7 +36,8 @@ per_device_eval_batch_size: 1
 gradient_accumulation_steps: 2
 learning_rate: 8.0e-4
 adam_beta2: 0.98
-warmup_steps: 0.04
+# Steps, not a share: with the three that a short run would get, the model collapses.
+warmup_steps: 44
 logging_steps: 25
 eval_strategy: steps
 eval_steps: 0.125
