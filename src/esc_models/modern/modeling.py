@@ -1,7 +1,6 @@
 """MODERN, read top to bottom like the paper's figure 2."""
 
 import copy
-from dataclasses import replace
 from typing import Any, Self
 
 import torch
@@ -239,8 +238,9 @@ class ModernForConditionalGeneration(WholeModel, BartForConditionalGeneration):
         for g in range(logits.size(1)):
             ids = torch.full_like(predicted, g)
             fused = self._fuse(context, encoded["queries"], ids)
-            read = replace(encoded, last_hidden_state=fused, strategy_ids=ids, forced=None)
-            scored.append(score(read))
+            read = {**encoded, "last_hidden_state": fused, "strategy_ids": ids}
+            read.pop("forced", None)
+            scored.append(score(ModernEncoderOutput(**read)))
         by_strategy = torch.stack([losses for losses, _ in scored], 1)
         gold = strategy_labels.flatten()
         gold = torch.where(gold == IGNORED, predicted, gold)
