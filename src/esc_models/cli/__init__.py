@@ -16,6 +16,7 @@ COMMANDS = (
     "train",
     "evaluate",
     "score",
+    "ablate",
     "reply",
     "chat",
     "serve",

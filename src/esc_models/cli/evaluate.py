@@ -89,7 +89,9 @@ def run(options: argparse.Namespace) -> None:
         "dtype": "int8" if options.dtype == "int8" else str(model.dtype).removeprefix("torch."),
         "concepts": is_ectg or processor.knowledge.concepts is not None,
     }
-    columns = [name for name in (*_COLUMNS, *_CONCEPT_COLUMNS) if name in rows[0]]
+    columns = [
+        name for name in (*_COLUMNS, *_CONCEPT_COLUMNS, "losses", "tokens") if name in rows[0]
+    ]
     lines = (json.dumps({name: row[name] for name in columns}) + "\n" for row in rows)
     with staged(options.output_dir / "predictions.jsonl") as draft:
         draft.write_text("".join(lines), "utf-8")

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import astuple, dataclass
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any, Self
 
@@ -63,6 +64,10 @@ def _local_weights(backbone: Name) -> Iterator[str]:
             yield hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def _digest(dialogue: Dialogue) -> bytes:
+    return hashlib.sha256(repr([u.text for u in dialogue.utterances]).encode()).digest()
+
+
 class CauseExtractor:
     """Marks the part of a text that caused its emotion. The networks load on first use."""
 
@@ -70,6 +75,7 @@ class CauseExtractor:
         self.pointer = pointer
         self.emotions = emotions or EmotionDetector()
         self._known: Memo[_Asked, tuple[int, int]] = Memo()
+        self._of_corpus: dict[bytes, list[tuple[int, int]]] = {}
 
     @classmethod
     def from_reccon(
@@ -143,16 +149,23 @@ class CauseExtractor:
 
     def spans(self, dialogues: Sequence[Dialogue]) -> list[tuple[int, int]]:
         """The best span of every utterance in turn, for the emotion detected in it."""
+        if self._of_corpus:
+            found = [self._of_corpus.get(_digest(dialogue)) for dialogue in dialogues]
+            if None not in found:
+                return [span for spans in found for span in spans or ()]
         texts = [utterance.text for dialogue in dialogues for utterance in dialogue.utterances]
         return self._known(self._asked(dialogues, self.emotions(texts)), self._spans)
 
     def corpus_spans(self, dialogues: Sequence[Dialogue]) -> list[tuple[int, int]]:
-        """`spans`, with progress bars and a cache on disk."""
+        """`spans`, with progress bars and a cache on disk. `spans` then looks these up."""
         texts = [utterance.text for dialogue in dialogues for utterance in dialogue.utterances]
         emotions = cached_map("emotions", self.emotions.digest, self.emotions, texts)
-        return cached_map(
+        spans = cached_map(
             "causes", self.pointer.digest, self._spans, self._asked(dialogues, emotions)
         )
+        rest = map(tuple, spans)
+        self._of_corpus = {_digest(d): list(islice(rest, len(d.utterances))) for d in dialogues}
+        return spans
 
     def _asked(self, dialogues: Sequence[Dialogue], emotions: Iterable[str]) -> list[_Asked]:
         turns, detected = self.pointer.context_turns, iter(emotions)

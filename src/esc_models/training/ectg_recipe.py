@@ -25,12 +25,19 @@ from esc_models.training.tiny import TINY, tiny_encoder
 
 logger = logging.getLogger(__name__)
 
+_ABLATIONS = {
+    "without-copy": ["--use_copy=no"],
+    "without-spans": ["--use_spans=no"],
+    "without-graph": ["--use_graph=no"],
+}
+
 
 @dataclass
 class EctgRecipe(Recipe):
     config_class = EctgConfig
     # A recipe's `leave_own_edges_out` is meant for a graph of its own data.
     adjustable = frozenset(ADJUSTABLE) - {"leave_own_edges_out"}
+    ablations = _ABLATIONS
 
     backbone: str = DEFAULT_ENCODER
     data: str | None = EMPATHETIC_DIALOGUES
@@ -117,6 +124,8 @@ class EctgRecipe(Recipe):
 
     def suit(self, dialogues: Sequence[Dialogue], knowledge: CauseKnowledge) -> CauseKnowledge:
         """A corpus too small to give a graph trains the model that needs none."""
+        if knowledge.causes and not (self.use_graph or self.fine_tunes):
+            knowledge.causes.corpus_spans(dialogues)  # from the cache of a run with the graph
         if self.fine_tunes or not (self.use_graph and self.use_copy):
             return knowledge
         try:

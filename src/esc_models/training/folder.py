@@ -31,6 +31,10 @@ class RunFolder:
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
 
+    @property
+    def is_finished(self) -> bool:
+        return (self.path / _CONFIG).exists()
+
     def check_free(self, overwrite: bool, resume: bool) -> None:
         """Refuse to replace a finished run, or anything else that a run's files would."""
         if self.path.is_file():

@@ -21,11 +21,21 @@ from esc_models.training.arguments import STRATEGY_SCORES
 from esc_models.training.callbacks import MemoryCallback
 from esc_models.training.recipe import Recipe
 
+_ABLATIONS = {
+    "without-strategy-loss": ["--strategy_loss_weight=0"],
+    "without-pattern-loss": ["--pattern_loss_weight=0"],
+    "without-memory": ["--use_memory=no"],
+    "without-emotions": ["--use_emotions=no"],
+    "without-concepts": ["--use_concepts=no"],
+}
+_ABLATIONS["plain-bart"] = [flag for flags in _ABLATIONS.values() for flag in flags]
+
 
 @dataclass
 class ModernRecipe(Recipe):
     config_class = ModernConfig
     adjustable = ADJUSTABLE
+    ablations = _ABLATIONS
 
     conceptnet: str | None = CONCEPTNET_URL
     concept_length: int = 64

@@ -35,6 +35,20 @@ _UNSUPPORTED = {
     "eval_do_concat_batches": True,
     "generation_config": None,
 }
+# They change nothing that is learned, so a resumed run may have others.
+_INCIDENTAL = (
+    "output_dir",
+    "run_name",
+    "resume_from_checkpoint",
+    "local_rank",
+    "name",
+    "fine_tunes",
+    "data_license",
+    "hub_model_id",
+    "hub_private_repo",
+    "hub_revision",
+    "hub_token",
+)
 
 
 class _Parser(HfArgumentParser):
@@ -70,6 +84,12 @@ def read_recipe(name: str, flags: Sequence[str]) -> tuple[Any, Seq2SeqTrainingAr
         raise InputError(f"{name}: {error}") from error
     recipe.name = Path(name).name
     return recipe, arguments
+
+
+def recipe_settings(recipe: Recipe, args: Seq2SeqTrainingArguments) -> dict[str, Any]:
+    """All that two runs must share to be the same run, as JSON would give it back."""
+    settings = {n: v for n, v in (vars(recipe) | args.to_dict()).items() if n not in _INCIDENTAL}
+    return json.loads(json.dumps(settings, default=str))
 
 
 def _names(flags: Iterable[str]) -> list[str]:

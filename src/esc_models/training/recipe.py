@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, ClassVar, Self
 
@@ -26,6 +26,8 @@ class Recipe(Layout):
     config_class: ClassVar[Any]
     # The config's settings that fine-tuning may change.
     adjustable: ClassVar[Collection[str]]
+    # The flags that make each ablation, for `esc-models ablate`.
+    ablations: ClassVar[Mapping[str, Sequence[str]]]
 
     # These two are no flags: the packaged recipe's or the YAML file's name, and whether the
     # backbone is one of our checkpoints.

@@ -1,7 +1,6 @@
 """A recipe from start to checkpoint, with the stock Seq2SeqTrainer."""
 
 import hashlib
-import json
 import math
 from contextlib import nullcontext
 from typing import Any
@@ -19,24 +18,10 @@ from esc_models.pretrained.decoding import set_decoding
 from esc_models.pretrained.lora import add_lora, frozen_in_bfloat16
 from esc_models.training.arguments import CONCEPT_SCORES, STRATEGY_SCORES, best_metric
 from esc_models.training.folder import RunFolder
+from esc_models.training.reading import recipe_settings
 from esc_models.training.recipe import Recipe
 from esc_models.training.resuming import restore, resume
 from esc_models.training.saving import save_run
-
-# They change nothing that is learned, so a resumed run may have others.
-_INCIDENTAL = (
-    "output_dir",
-    "run_name",
-    "resume_from_checkpoint",
-    "local_rank",
-    "name",
-    "fine_tunes",
-    "data_license",
-    "hub_model_id",
-    "hub_private_repo",
-    "hub_revision",
-    "hub_token",
-)
 
 
 def train(
@@ -108,11 +93,8 @@ def _settings(recipe: Recipe, args: Seq2SeqTrainingArguments, corpus: Corpus) ->
     digest = hashlib.sha256()
     for dialogue in (*corpus["train"], *corpus["validation"]):
         digest.update(repr(dialogue).encode())
-    settings = vars(recipe) | args.to_dict() | {"data": digest.hexdigest()}
-    settings["number of processes"] = args.world_size
-    for name in _INCIDENTAL:
-        settings.pop(name, None)
-    return json.loads(json.dumps(settings, default=str))
+    own = {"data": digest.hexdigest(), "number of processes": args.world_size}
+    return recipe_settings(recipe, args) | own
 
 
 def _validation(
