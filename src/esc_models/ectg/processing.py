@@ -16,6 +16,7 @@ from tokenizers import Tokenizer
 from tokenizers.models import WordPiece
 from transformers import AutoTokenizer, PreTrainedTokenizerBase
 
+from esc_models.data.corpus import EMPATHETIC_DIALOGUES
 from esc_models.data.dialogue import Dialogue, Utterance
 from esc_models.data.protocols import Example
 from esc_models.data.requests import Request
@@ -55,6 +56,7 @@ class EctgProcessor(DialogueProcessor):
 
     knowledge: CauseKnowledge = CauseKnowledge()
     takes_concepts = True
+    default_corpus = EMPATHETIC_DIALOGUES
     _encoder: Tokenizer
 
     def __init__(

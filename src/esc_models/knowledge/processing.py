@@ -34,6 +34,8 @@ class DialogueProcessor(InstalledCode, ProcessorMixin):
     knowledge: Any = Knowledge()
     from_checkpoint = False
     takes_concepts = False
+    # What `open_corpus` is given where the user names no corpus. None is ESConv.
+    default_corpus: str | None = None
 
     def encode(self, dialogue: Dialogue, stops: Sequence[int]) -> list[dict[str, Any]]:
         """For each stop, the model's inputs after `utterances[:stop]`, and any `concepts`.
@@ -66,6 +68,15 @@ class DialogueProcessor(InstalledCode, ProcessorMixin):
     def vocabulary_digest(self) -> str:
         vocabulary = json.dumps(self.tokenizer.get_vocab(), sort_keys=True)
         return hashlib.sha256(vocabulary.encode()).hexdigest()[:12]
+
+    @property
+    def has_concepts(self) -> bool:
+        """Whether any concepts reach the model."""
+        return True
+
+    def signature_fields(self, protocol: str) -> dict[str, str]:
+        """What scores under `protocol` owe to this processor, for their signature."""
+        return {"vocabulary": self.vocabulary_digest}
 
     def prepare(self, dialogues: Sequence[Dialogue]) -> list[dict[str, Any]]:
         """For each dialogue, the encoded row from which its next reply is written."""

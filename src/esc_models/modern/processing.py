@@ -130,6 +130,16 @@ class ModernProcessor(DialogueProcessor):
     def model_input_names(self) -> list[str]:
         return ["input_ids", "attention_mask", "segment_ids"] + ["block_ids"] * self.turn_causal
 
+    @property
+    def has_concepts(self) -> bool:
+        return self.knowledge.concepts is not None
+
+    def signature_fields(self, protocol: str) -> dict[str, str]:
+        fields = super().signature_fields(protocol)
+        if self.show_strategies and protocol != "paper":
+            fields["earlier_strategies"] = "shown"
+        return fields
+
     def columns(self, packed: bool) -> dict[str, Any]:
         """The features of an encoded example, or of a row that `pack` gives."""
         numbers = List(Value("int32"))
