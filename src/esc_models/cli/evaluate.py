@@ -21,12 +21,10 @@ from esc_models.data.protocols import PROTOCOLS, cut_examples
 from esc_models.data.splits import parse_split
 from esc_models.errors import InputError
 from esc_models.evaluation.bertscore import bertscore, bertscore_signature
+from esc_models.evaluation.prediction_file import write_predictions
 from esc_models.files import staged
 
 logger = logging.getLogger(__name__)
-
-_COLUMNS = ("id", "prediction", "reference", "strategy", "predicted_strategy")
-_CONCEPT_COLUMNS = ("predicted_concepts", "reference_concepts")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -89,12 +87,8 @@ def run(options: argparse.Namespace) -> None:
         "dtype": "int8" if options.dtype == "int8" else str(model.dtype).removeprefix("torch."),
         "concepts": is_ectg or processor.knowledge.concepts is not None,
     }
-    columns = [
-        name for name in (*_COLUMNS, *_CONCEPT_COLUMNS, "losses", "tokens") if name in rows[0]
-    ]
-    lines = (json.dumps({name: row[name] for name in columns}) + "\n" for row in rows)
-    with staged(options.output_dir / "predictions.jsonl") as draft:
-        draft.write_text("".join(lines), "utf-8")
+    cut = [e for dialogue in dialogues for e in cut_examples(dialogue, options.protocol)]
+    write_predictions(options.output_dir / "predictions.jsonl", rows, cut[: len(rows)])
     with staged(options.output_dir / "metrics.json") as draft:
         draft.write_text(json.dumps(scores | {"settings": settings}, indent=2) + "\n", "utf-8")
     print_scores(scores | {f"held_out_{n}": v for n, v in scores.get("held_out", {}).items()})
