@@ -10,11 +10,10 @@ import logging
 from typing import Any
 
 from esc_models.cli.report import print_scores
-from esc_models.data.dialogue import parse_text
-from esc_models.data.records import read_records
-from esc_models.data.strategies import parse_strategy
 from esc_models.errors import InputError
 from esc_models.evaluation.bertscore import DEFAULT_MODEL, bertscore, bertscore_signature
+from esc_models.evaluation.signature import signature
+from esc_models.evaluation.systems import read_predictions
 
 logger = logging.getLogger(__name__)
 
@@ -36,16 +35,14 @@ def add_bertscore_argument(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    predictions, references, strategies = [], [], []
-    for place, record in read_records(options.file):
-        predictions.append(_text(record, "prediction", place))
-        references.append(_text(record, "reference", place))
-        predicted = parse_strategy(record.get("predicted_strategy"), place)
-        gold = parse_strategy(record.get("strategy"), place)
-        if predicted and gold:
-            strategies.append((predicted, gold))
-    if not predictions:
-        raise InputError(f"{options.file}: no predictions to score")
+    rows = [row for _, row in read_predictions(options.file)]
+    predictions = [row["prediction"] for row in rows]
+    references = [row["reference"] for row in rows]
+    strategies = [
+        (row["predicted_strategy"], row["strategy"])
+        for row in rows
+        if row.get("predicted_strategy") and row.get("strategy")
+    ]
     if 0 < len(strategies) < len(predictions):
         logger.warning(
             "Strategy scores cover the %d of %d examples that name both strategies.",
@@ -53,7 +50,6 @@ def run(options: argparse.Namespace) -> None:
             len(predictions),
         )
 
-    from esc_models.evaluation.signature import signature
     from esc_models.evaluation.strategy import score_strategies
     from esc_models.evaluation.text import score_text
 
@@ -70,9 +66,3 @@ def run(options: argparse.Namespace) -> None:
         print(json.dumps(scores, indent=2))
     else:
         print_scores(scores)
-
-
-def _text(record: dict[str, Any], key: str, place: str) -> str:
-    if key not in record:
-        raise InputError(f'{place}: no "{key}" among the keys {list(record)!r:.100}')
-    return parse_text(record[key], f'{place}, "{key}"')

@@ -3,9 +3,10 @@
 import hashlib
 from collections.abc import Sequence
 from importlib.metadata import version
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from esc_models.data.dialogue import parse_text
+from esc_models.errors import InputError
 from esc_models.version import __version__
 
 
@@ -13,14 +14,26 @@ def signature(
     references: Sequence[str], *, protocol: str | None = None, split: str | None = None, **more: str
 ) -> str:
     """Fields as "key:value|key:value". The digest covers the references and their order."""
-    lines = (parse_text(text, f"reference {n}") + "\n" for n, text in enumerate(references, 1))
     fields = {
         "protocol": protocol or "unknown",
         "split": split or "unknown",
-        "examples": str(len(references)),
-        "references": hashlib.sha256("".join(lines).encode()).hexdigest()[:12],
+        **describe_references(references),
         "words": f"nltk-{version('nltk')}-lower",
         **dict(sorted(more.items())),
         "version": __version__,
     }
     return "|".join(f"{key}:{quote(value, safe='/+,=@ ')}" for key, value in fields.items())
+
+
+def describe_references(references: Sequence[str]) -> dict[str, str]:
+    """The fields that any prediction file states by itself."""
+    lines = (parse_text(text, f"reference {n}") + "\n" for n, text in enumerate(references, 1))
+    digest = hashlib.sha256("".join(lines).encode()).hexdigest()[:12]
+    return {"examples": str(len(references)), "references": digest}
+
+
+def parse_signature(line: object, place: str) -> dict[str, str]:
+    if not isinstance(line, str) or not all(":" in field for field in line.split("|")):
+        raise InputError(f'{place}: expected a signature like "split:test|...", found {line!r:.60}')
+    fields = (field.split(":", 1) for field in line.split("|"))
+    return {key: unquote(value) for key, value in fields}
