@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 
 from esc_models.data.dialogue import MAX_TEXT_CHARACTERS
@@ -61,19 +61,36 @@ def split_rows(text: str, layout: Layout, source: str) -> tuple[Row, list[Row]]:
     return header, rows
 
 
+def split_table(
+    text: str, heads: Callable[[Row], bool], source: str
+) -> tuple[list[Row], Row, list[Row]] | None:
+    """Of any table: the lines above the first that `heads` it, that one, and the rows under it."""
+    lines = _lines(text)
+    candidates = _candidates(lines)
+    for header, start, separator in candidates:
+        if heads(header):
+            above = [row for row, n, other in candidates if n < start and other == separator]
+            return above, header, list(_rows(lines, start, separator, csv.QUOTE_MINIMAL, source))
+    return None
+
+
 def _lines(text: str) -> list[str]:
     return io.StringIO(text, newline=None).readlines()
 
 
-def _likeliest_header(lines: Sequence[str], layout: Layout) -> tuple[Row, int, str]:
-    """With the number of its line, and its separator. A title need not be well-formed."""
+def _candidates(lines: Sequence[str]) -> list[tuple[Row, int, str]]:
+    """For the header, each with its line's number and separator. A title may be malformed."""
     declared = _DECLARATION.fullmatch(lines[0]) if lines else None
     filled = ((n, line) for n, line in enumerate(lines, 1) if line.strip(_SEPARATORS + " \n"))
-    candidates = [
+    return [
         (Row(_place(n - bool(declared), n), _cells(line, separator)), n, separator)
         for n, line in islice(filled, MAX_TITLE_ROWS + 1)
         for separator in (declared[1] if declared else "") + _SEPARATORS
     ] or [(Row("row 1", []), 1, ",")]
+
+
+def _likeliest_header(lines: Sequence[str], layout: Layout) -> tuple[Row, int, str]:
+    candidates = _candidates(lines)
     headers = (candidate for candidate in candidates if is_header(candidate[0], layout))
     return next(headers, None) or max(candidates, key=lambda c: _resemblance(c[0], layout))
 

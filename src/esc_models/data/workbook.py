@@ -5,7 +5,7 @@ import re
 import warnings
 import zipfile
 from collections.abc import Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from functools import cache
 from itertools import islice
 from pathlib import Path
@@ -22,13 +22,26 @@ logger = logging.getLogger(__name__)
 
 Sheet = tuple[Row, list[Row]]
 
+_OTHER_SPREADSHEETS = (".xls", ".xlsb", ".ods", ".numbers")
 _DIGITS = re.compile(r"(0+)(?:\.(0+))?(%?)")
 _EXACT_DIGITS = 15
 _RETYPE = "format the cell as text and type it again"
 
 
+def refuse_other_spreadsheets(file: Path) -> None:
+    if (suffix := file.suffix.lower()) in _OTHER_SPREADSHEETS and file.exists():
+        raise InputError(f"{file}: {suffix} files are not read; save it as .xlsx or as CSV UTF-8")
+
+
 def read_sheets(file: Path, layout: Layout) -> dict[str, Sheet]:
     """By title: the sheet that the layout names, the one with dialogues, or one for each split."""
+    with open_workbook(file) as sheets:
+        return _with_dialogues(sheets, layout, file)
+
+
+@contextmanager
+def open_workbook(file: Path) -> Iterator[dict[str, Iterator[Row]]]:
+    """Each sheet's rows that are not empty, by its title. They are read as they are asked for."""
     try:
         import openpyxl
     except ImportError as error:
@@ -48,7 +61,7 @@ def read_sheets(file: Path, layout: Layout) -> dict[str, Sheet]:
                 opened = openpyxl.load_workbook(file, read_only=True, data_only=results)
                 return books.enter_context(closing(opened))
 
-            return _sheets(book, layout, file)
+            yield {sheet.title: _rows(book, sheet.title) for sheet in book(False).worksheets}
     except InputError:
         raise
     except Exception as error:  # openpyxl lets the errors of its zip and XML readers through.
@@ -58,13 +71,15 @@ def read_sheets(file: Path, layout: Layout) -> dict[str, Sheet]:
         raise InputError(f"{file}: {cause}") from error
 
 
-def _sheets(book: Any, layout: Layout, file: Path) -> dict[str, Sheet]:
-    titles = [sheet.title for sheet in book(False).worksheets]
+def _with_dialogues(
+    sheets: dict[str, Iterator[Row]], layout: Layout, file: Path
+) -> dict[str, Sheet]:
+    titles = list(sheets)
     asked = [t for t in titles if not layout.sheet or name_key(t) == name_key(layout.sheet)]
     if not asked:
         raise InputError(f"{file}: no sheet {layout.sheet!r:.60}; the sheets are {titles!r:.200}")
     exact = [title for title in asked if title == layout.sheet]
-    rows = {title: _rows(book, title) for title in exact or asked}
+    rows = {title: sheets[title] for title in exact or asked}
     tops = {title: list(islice(each, MAX_TITLE_ROWS + 1)) for title, each in rows.items()}
     candidates = [(title, n) for title, top in tops.items() for n in range(len(top))]
     if not candidates:
@@ -89,8 +104,6 @@ def _sheets(book: Any, layout: Layout, file: Path) -> dict[str, Sheet]:
 
 
 def _rows(book: Any, title: str) -> Iterator[Row]:
-    """Those that are not empty."""
-
     def cells_of(results: bool) -> Iterator[tuple[Any, ...]]:
         sheet = book(results)[title]
         sheet.reset_dimensions()  # some programs state too few rows, and the rest would be lost
