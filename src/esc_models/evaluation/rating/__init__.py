@@ -1,0 +1,1 @@
+"""Human rating: blind sheets to hand out, and what the filled ones say."""
