@@ -2,11 +2,16 @@ import json
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from pycocoevalcap.meteor.meteor import Meteor
 
 from esc_models.evaluation import meteor
+from esc_models.evaluation.comparison.dialogues import find_dialogues
+from esc_models.evaluation.comparison.measuring import measure
+from esc_models.evaluation.comparison.uncertainty import draw
+from esc_models.evaluation.systems import Run
 from esc_models.evaluation.text import score_text
 from esc_models.evaluation.words import split_words
 
@@ -64,6 +69,17 @@ def test_corpus_and_single_scores_agree_with_pycocoevalcap(statistics):
     rows = statistics[len(AWKWARD) :]
     assert meteor.corpus_meteor(rows) == pytest.approx(corpus)
     assert [meteor.corpus_meteor(row[None]) for row in rows] == pytest.approx(singles)
+
+
+@needs_java
+def test_compared_systems_and_their_resamples_score_as_their_own_rows_do(statistics):
+    rows = [{"prediction": p, "reference": r} for p, r in (*AWKWARD, *PAIRS)]
+    places = {Run(Path(), [rows[n] for n in own], {}): own for own in ([4, 2, 3, 2], [8, 3, 0])}
+    for run, measured in measure(find_dialogues(list(places)), ["meteor"], 20, 0).items():
+        own, estimate = statistics[places[run]], measured.estimates["meteor"]
+        drawn = (own.repeat(weights, axis=0) for weights in draw(len(own), 20, 0))
+        assert estimate.value == 100 * meteor.corpus_meteor(own)
+        assert estimate.replicates / 100 == pytest.approx(list(map(meteor.corpus_meteor, drawn)))
 
 
 @needs_java

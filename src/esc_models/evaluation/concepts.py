@@ -1,11 +1,12 @@
 """ECTG's predicted concepts against those of the reference, beside a floor."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from esc_models.knowledge.transitions import TransitionGraph
+if TYPE_CHECKING:  # it imports torch, which comparing stored replies does without
+    from esc_models.knowledge.transitions import TransitionGraph
 
 Concepts = Sequence[Collection[Any]]
 
@@ -20,7 +21,7 @@ def score_concepts(predicted: Concepts, gold: Concepts, name: str = "concept") -
 
 
 def about_concepts(
-    graph: TransitionGraph, example: Mapping[str, Any], predicted: Sequence[str]
+    graph: "TransitionGraph", example: Mapping[str, Any], predicted: Sequence[str]
 ) -> dict[str, Any]:
     """The reference's concepts, and as many as were `predicted` of the commonest tails on offer."""
     heads = np.array(example["context_concepts"][0], dtype=np.int64)

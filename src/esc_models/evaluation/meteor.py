@@ -38,7 +38,7 @@ def meteor_statistics(predictions: Sequence[Words], references: Sequence[Words])
 
 def corpus_meteor(statistics: np.ndarray) -> float:
     """METEOR, from 0 to 1, of any selection of rows of `meteor_statistics`."""
-    totals = statistics.sum(axis=0)
+    totals = summable(statistics).sum(axis=0)
     # Each pair is (prediction, reference).
     words, function_words, matched_words = totals[0:2], totals[2:4], totals[21:23]
     if not matched_words.all():
@@ -47,11 +47,18 @@ def corpus_meteor(statistics: np.ndarray) -> float:
     precision, recall = (DELTA * content_matches + (1 - DELTA) * function_matches) / (
         DELTA * (words - function_words) + (1 - DELTA) * function_words
     )
-    # An example that matches whole and in order is not fragmented at all.
-    chunks = statistics[:, 20]
-    whole = (statistics[:, 0:2] == statistics[:, 21:23]).all(axis=1) & (chunks == 1)
-    penalty = GAMMA * (chunks[~whole].sum() / matched_words.mean()) ** BETA
+    penalty = GAMMA * (totals[20] / matched_words.mean()) ** BETA
     return float((1 - penalty) / ((1 - ALPHA) / precision + ALPHA / recall))
+
+
+def summable(statistics: np.ndarray) -> np.ndarray:
+    """The counts such that a sum of rows scores as those rows do.
+
+    An example that matches whole and in order is not fragmented at all, so it has no chunk.
+    """
+    counts = statistics.copy()
+    counts[(counts[:, 0:2] == counts[:, 21:23]).all(axis=1) & (counts[:, 20] == 1), 20] = 0
+    return counts
 
 
 def _align(predictions: Sequence[Words], references: Sequence[Words]) -> list[str]:

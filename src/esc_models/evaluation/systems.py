@@ -6,6 +6,7 @@ import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -91,15 +92,22 @@ def align(runs: Sequence[Run]) -> list[list[Row]]:
 
 
 def match_rows(examples: Sequence[Row], rows: Sequence[Row]) -> list[Row] | None:
-    """`rows` in the order of `examples`, or None if they cannot be paired one to one.
+    """`rows` in the order of `examples`, or None if they cannot be paired."""
+    places = match_places(examples, rows)
+    return None if places is None else [rows[place] for place in places]
+
+
+def match_places(examples: Sequence[Row], rows: Sequence[Row]) -> list[int] | None:
+    """Where each example stands in `rows`, or None if they cannot be paired one to one.
 
     Pairs have equal references. They go by id, else by position, else by a unique reference.
     """
     if len(examples) != len(rows):
         return None
-    for paired in (_by("id", examples, rows), list(rows), _by("reference", examples, rows)):
-        if paired and _references(paired) == _references(examples):
-            return paired
+    in_order = list(range(len(rows)))
+    for places in (_by("id", examples, rows), in_order, _by("reference", examples, rows)):
+        if places and [rows[place]["reference"] for place in places] == _references(examples):
+            return places
     return None
 
 
@@ -108,7 +116,9 @@ def mismatch(examples: Sequence[Row], rows: Sequence[Row]) -> str:
     if len(examples) != len(rows):
         return f"{len(examples):,} replies against {len(rows):,}"
     if others := Counter(_references(rows)) - Counter(_references(examples)):
-        return f"{others.total():,} of the references differ, such as {next(iter(others))!r:.60}"
+        text = next(iter(others))
+        shown = text if len(text) <= 50 else text[:47] + "..."
+        return f'{others.total():,} of the references differ, such as "{shown}"'
     return "the references stand in another order, and no ids tell equal ones apart"
 
 
@@ -121,8 +131,8 @@ def _references(rows: Sequence[Row]) -> list[str]:
     return [row["reference"] for row in rows]
 
 
-def _by(key: str, examples: Sequence[Row], rows: Sequence[Row]) -> list[Row] | None:
-    found = {row[key]: row for row in rows if key in row}
+def _by(key: str, examples: Sequence[Row], rows: Sequence[Row]) -> list[int] | None:
+    found = {row[key]: place for place, row in enumerate(rows) if key in row}
     if len(found) < len(rows) or found.keys() != {example.get(key) for example in examples}:
         return None
     return [found[example[key]] for example in examples]
@@ -148,10 +158,14 @@ def _names(paths: Sequence[str]) -> list[str]:
     names = []
     for parts in wholes:
         alike = [other for other in wholes if other[-1] == parts[-1]]
-        start = len(os.path.commonprefix(alike))
-        end = len(os.path.commonprefix([other[::-1] for other in alike]))
+        start, end = _shared(alike), _shared([other[::-1] for other in alike])
         names.append(parse_text("/".join(parts[start:-end] or parts[-1:]), "a path") or "system")
     return names
+
+
+def _shared(paths: Sequence[list[str]]) -> int:
+    """How many parts they all start with."""
+    return len(list(takewhile(lambda parts: len(set(parts)) == 1, zip(*paths, strict=False))))
 
 
 def _parts(path: str) -> list[str]:

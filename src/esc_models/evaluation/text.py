@@ -29,8 +29,8 @@ def score_text(
         "rouge_l": rouge_l_scores(predicted, wanted).mean(),
         "meteor": _meteor(predicted, wanted) if meteor else None,
         "cider": cider_scores(predicted, wanted).mean(),
-        "dist1": _distinct_share(predicted, 1),
-        "dist2": _distinct_share(predicted, 2),
+        "dist1": distinct_share(predicted, 1),
+        "dist2": distinct_share(predicted, 2),
     }
     return {name: None if score is None else 100 * float(score) for name, score in scores.items()}
 
@@ -47,6 +47,6 @@ def _meteor(predictions: Sequence[Words], references: Sequence[Words]) -> float 
         return None
 
 
-def _distinct_share(predictions: Sequence[Words], order: int) -> float:
+def distinct_share(predictions: Sequence[Words], order: int) -> float:
     ngrams = [ngram for words in predictions for ngram in count_ngrams(words, order).elements()]
     return len(set(ngrams)) / len(ngrams) if ngrams else 0.0

@@ -1,0 +1,222 @@
+import json
+import math
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from markdown_it import MarkdownIt
+
+from esc_models.cli import main
+from esc_models.data.corpus import open_corpus
+from esc_models.data.protocols import cut_examples
+from esc_models.evaluation.signature import signature
+
+RIGHT = [
+    {"id": f"d{n // 2}:{n}", "prediction": f"so sad {n}", "reference": f"so sad {n}"}
+    | {"strategy": "Question" if n % 4 else "Others"}
+    for n in range(80)
+]
+WRONG = [row | {"prediction": "no"} for row in RIGHT]
+ODD_NAME = "[a]|*b*_<i>&amp;`c`\\ www.x.org $5%#{~^}\u202e"
+
+
+@pytest.fixture
+def compare(tmp_path, monkeypatch, capsys):
+    """Run the command in an empty folder, with no Java to wait for."""
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setenv("COLUMNS", "120")
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, format="json"):
+        status = main(["compare", *arguments, "--resamples=99", f"--format={format}"])
+        out, err = capsys.readouterr()
+        if status:
+            assert (status, out, err.count("\n")) == (2, "", 1)
+            return err
+        return json.loads(out, parse_constant=pytest.fail) if format == "json" else out
+
+    return run
+
+
+def file(name, rows):
+    Path(name).write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return name
+
+
+def folder(name, rows, stored=(), **signed):
+    Path(name).mkdir()
+    file(f"{name}/predictions.jsonl", rows)
+    fields = {"protocol": "merged", "split": "test"} | signed
+    line = signature([row["reference"] for row in rows], **fields)
+    Path(name, "metrics.json").write_text(json.dumps({**dict(stored), "signature": line}))
+    return name
+
+
+def with_perplexity(**kinds):
+    losses = {kind: 2 * math.log(value) for kind, value in kinds.items()}
+    return [row | {"losses": losses, "tokens": 2} for row in RIGHT]
+
+
+def cells(table, key, field="value"):
+    return [system["scores"].get(key, {}).get(field) for system in table["systems"]]
+
+
+def test_json_has_the_figures_of_score_and_their_difference(compare, capsys):
+    mixed = [row | {"predicted_strategy": "questions"} for row in RIGHT[:30] + WRONG[30:]]
+    table = compare(file("right.jsonl", RIGHT), file("mixed.jsonl", mixed))
+    main(["score", "mixed.jsonl", "--json"])
+    scores, system = json.loads(capsys.readouterr().out), table["systems"][1]
+    assert len(system["scores"]) == 11
+    assert all(cell["value"] == scores[key] for key, cell in system["scores"].items())
+    assert (system["name"], system["examples"], system["dialogues"]) == ("mixed", 80, 40)
+    rouge = system["scores"]["rouge_l"]
+    assert (rouge["difference"], rouge["p_value"]) == (-62.5, 0.02)
+    assert rouge["difference_interval"] == pytest.approx([end - 100 for end in rouge["interval"]])
+    assert "Unavailable" not in str(table["notes"])
+    assert compare("right.jsonl", "mixed.jsonl") == table
+    assert compare("right.jsonl", "mixed.jsonl", "--seed=-1")["systems"] != table["systems"]
+
+
+@pytest.mark.parametrize(
+    ("signed", "differences"),
+    [
+        ({"split": "validation"}, {"split": ["test", "validation"]}),
+        ({"earlier_strategies": "shown"}, {"earlier_strategies": [None, "shown"]}),
+        ({"bertscore_model": "bert"}, {}),
+    ],
+)
+def test_signatures_that_differ_are_named_and_not_tested(compare, signed, differences):
+    systems = folder("a", RIGHT), folder("b", WRONG[::-1], **signed), file("c.jsonl", WRONG)
+    table = compare(*systems, "--metrics=rouge_l")
+    assert [system["differences"] for system in table["systems"]] == [{}, differences, {}]
+    assert cells(table, "rouge_l", "p_value") == [None, None if differences else 0.02, 0.02]
+    assert all(cells(table, "rouge_l", "interval"))
+    for key, (first, second) in differences.items():
+        assert f"{key} ({first or 'none'} against {second})" in str(table["notes"])
+        assert f"cannot be seeds of one system, s: they differ in {key}" in compare("s=a", "s=b")
+
+
+def test_other_references_are_not_tested(compare):
+    other = [*WRONG[1:], WRONG[0] | {"reference": "why"}]
+    table = compare(file("a.jsonl", RIGHT), file("b.jsonl", other), "--metrics=rouge_l")
+    assert cells(table, "rouge_l", "p_value") == [None, None]
+    assert '1 of the references differ, such as "why"' in str(table["notes"])
+
+
+def test_a_plain_models_perplexity_stands_beside_the_marginal_one(compare):
+    modern = folder("modern", with_perplexity(perplexity=9, perplexity_marginal=8))
+    plain = folder("plain", with_perplexity(perplexity=10))
+    table = compare(modern, plain)
+    assert cells(table, "perplexity") == pytest.approx([9, 10])
+    assert cells(table, "perplexity_marginal", "difference") == pytest.approx([None, 2])
+    assert compare(modern, plain, format="markdown").startswith("| system | Marginal PPL | BLEU-2")
+    assert compare(plain, format="markdown").startswith("| system | PPL | BLEU-2")
+
+
+def test_an_earlier_releases_perplexity_is_shown_unless_the_replies_have_changed(compare):
+    stored = {"perplexity": 12.5, "bleu1": 100.0}
+    new = folder("new", with_perplexity(perplexity=10))
+    table = compare(new, folder("old", RIGHT, stored), folder("edited", WRONG, stored))
+    assert cells(table, "perplexity") == pytest.approx([10, 12.5, None])
+    assert cells(table, "perplexity", "interval")[1:] == [None, None]
+    notes = " ".join(table["notes"])
+    assert "lack losses: old." in notes
+    assert "metrics.json in edited does not match" in notes
+    assert "No test" not in notes
+
+
+def test_a_diverged_model_leaves_the_json_valid(compare):
+    diverged = file("a.jsonl", with_perplexity(perplexity=math.inf))
+    table = compare(diverged, diverged, "--metrics=perplexity")
+    assert cells(table, "perplexity") == cells(table, "perplexity", "p_value") == [None, None]
+
+
+def test_the_floor_gives_one_reply_and_the_most_frequent_strategy(compare):
+    bare = [{key: row[key] for key in ("prediction", "reference")} for row in RIGHT]
+    table = compare(file("floor.jsonl", bare), file("b.jsonl", RIGHT), "--floor_reply=so so so")
+    assert table["systems"][2]["name"] == "floor (2)"
+    assert cells(table, "rouge_l") == pytest.approx([100, 100, 100 / 3])
+    assert cells(table, "strategy_accuracy") == [None, None, 75]
+    assert "too narrow" not in str(table["notes"])
+    assert "too narrow" in compare("floor.jsonl", format="text")
+
+
+@pytest.mark.skipif("ESC_MODELS_DATA" not in os.environ, reason="needs the real corpora")
+def test_the_floor_on_esconv_is_the_documented_one(compare):
+    corpus = open_corpus(str(Path(os.environ["ESC_MODELS_DATA"], "esconv/test.txt")), "merged")
+    rows = [
+        {"id": example.id, "prediction": "", "reference": "", "strategy": example.strategy}
+        for dialogue in corpus["test"]
+        for example in cut_examples(dialogue, "merged")
+    ]
+    table = compare(file("a.jsonl", rows), "--floor", "--metrics=strategy_accuracy")
+    assert table["systems"][1]["dialogues"] == 195
+    assert cells(table, "strategy_accuracy")[1] == pytest.approx(19.9, abs=0.05)
+
+
+@pytest.fixture
+def two_systems(compare):
+    seeds = (f"{ODD_NAME}={file(name, WRONG)}" for name in ("1.jsonl", "2.jsonl"))
+    return file("right.jsonl", RIGHT), *seeds, "--metrics", "rouge_l,bleu1"
+
+
+def test_text_has_a_line_for_each_part_and_fits_the_terminal(compare, two_systems, monkeypatch):
+    lines = compare(*two_systems, format="text").partition("\n\n")[0].splitlines()
+    assert [re.split(" {2,}", line.strip()) for line in lines] == [
+        ["system", "ROUGE-L", "BLEU-1"],
+        ["right", "100.00", "100.00"],
+        ["95%", "100.00-100.00", "100.00-100.00"],
+        [ODD_NAME.replace("\u202e", r"\u202e"), "0.00*", "0.00*"],
+        ["sd", "0.00", "0.00"],
+        ["95%", "0.00-0.00", "0.00-0.00"],
+        ["p", "0.020", "0.020"],
+    ]
+    monkeypatch.setenv("COLUMNS", "65")
+    narrow = compare(*two_systems, format="text")
+    assert max(map(len, narrow.splitlines())) <= 65
+    assert narrow.count("system") == 2
+
+
+def test_markdown_keeps_a_name_as_text(compare, two_systems):
+    parser = MarkdownIt().enable(["table", "strikethrough"])
+    tokens = parser.parse(compare(*two_systems, format="markdown"))
+    inline = [child for token in tokens for child in token.children or ()]
+    assert {child.type for child in inline} == {"text"}
+    assert [child.content for child in inline[6:8]] == [
+        ODD_NAME.replace("\u202e", r"\u202e"),
+        "0.00 ± 0.00* (0.00\N{EN DASH}0.00) p=0.020",
+    ]
+
+
+def test_latex_keeps_a_name_as_text(compare, two_systems):
+    assert (
+        r"{[}a{]}\textbar{}{*}b{*}\_\textless{}i\textgreater{}\&amp;\textasciigrave{}c"
+        r"\textasciigrave{}\textbackslash{} www.x.org \$5\%\#\{\textasciitilde{}"
+        r"\textasciicircum{}\}\textbackslash{}u202e & 0.00 $\pm$ 0.00$^*$ & 0.00 $\pm$ 0.00$^*$ \\"
+    ) in compare(*two_systems, format="latex").splitlines()
+
+
+@pytest.mark.parametrize(
+    ("flag", "message"),
+    [
+        ("--metrics=blue", "no metric 'blue'"),
+        ("--metrics=perplexity", "none of these systems has perplexity"),
+    ],
+)
+def test_a_metric_that_is_not_there_gets_one_line(compare, flag, message):
+    assert message in compare(file("a.jsonl", RIGHT), flag)
+
+
+def test_comparing_standard_input_does_not_import_torch():
+    finished = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "esc_models", "compare", "-", "--resamples=9"],
+        input=json.dumps(RIGHT),
+        capture_output=True,
+        encoding="utf-8",
+        check=True,
+    )
+    assert "stdin" in finished.stdout
+    assert "torch" not in {line.rpartition("|")[2].strip() for line in finished.stderr.splitlines()}
