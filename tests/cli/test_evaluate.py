@@ -1,5 +1,6 @@
 import json
 import math
+import re
 
 import pytest
 import torch
@@ -7,6 +8,8 @@ import torch
 from esc_models import DataCollatorForModern, load_esconv, load_pretrained
 from esc_models.cli import main
 from esc_models.data.sample import SAMPLE_DIALOGUES
+
+SHORT = '--decoding={"max_new_tokens": 4}'
 
 
 @pytest.fixture
@@ -45,8 +48,13 @@ def test_its_figures_are_those_of_the_model_one_example_at_a_time(evaluate, chec
     for row, example in zip(rows, data["validation"], strict=True):
         batch = DataCollatorForModern(processor)([example])
         output = model(**batch)
+        assert row.pop("losses")["perplexity"] == pytest.approx(
+            output.reply_losses.item(), abs=1e-3
+        )
+        del row["context"], row["situation"]
         assert row == {
             "id": example["id"],
+            "tokens": len(example["labels"]) - 1,
             "prediction": processor.decode_replies(model.generate(**batch))[0],
             "reference": example["reference"],
             "strategy": example["gold_strategy"],
@@ -101,6 +109,64 @@ def test_the_paper_protocol_cuts_references_and_leaves_strategies_unscored(evalu
     assert (row["reference"], row["strategy"]) == ("I" + " job" * 63, None)
     assert metrics["reply_mean_perplexity"] == pytest.approx(metrics["perplexity"])
     assert not {"strategy_accuracy", "perplexity_gold_strategy"} & metrics.keys()
+    report = (tmp_path / "scores" / "report.html").read_text()
+    assert "protocol scores no strategies" in report
+    assert 'id="confusion"' not in report
+
+
+def long_dialogue(folder):
+    """Thirty messages, "job 0" to "job 29", of which the supporter has the odd ones."""
+    messages = [{"role": ("user", "assistant")[n % 2], "content": f"job {n}"} for n in range(30)]
+    (folder / "long.json").write_text(json.dumps({"messages": messages, "situation": "The rent."}))
+    return folder / "long.json", messages
+
+
+def test_each_line_has_the_situation_and_the_latest_twelve_messages(evaluate, tmp_path):
+    data, messages = long_dialogue(tmp_path)
+    _, rows = evaluate("--limit=8", SHORT, data=data)
+    assert {row["situation"] for row in rows} == {"The rent."}
+    assert [row["context"] for row in rows] == [
+        *(messages[:stop] for stop in (1, 3, 5, 7, 9, 11)),
+        messages[1:13],
+        messages[3:15],
+    ]
+
+
+def test_a_limit_does_not_shorten_the_dialogue_that_stages_are_cut_from(evaluate, tmp_path):
+    evaluate("--limit=6", SHORT, data=long_dialogue(tmp_path)[0])
+    report = (tmp_path / "scores" / "report.html").read_text()
+    counts = re.findall(r"<bdi>(early|middle|late)</bdi></th>\s*<td>(\d+)", report)
+    assert counts == [("early", "5"), ("middle", "1"), ("late", "0")]
+
+
+def test_ectgs_report_has_its_concepts_and_neither_file_has_the_unseen_prompt(
+    ectg_checkpoint, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("PATH", "")
+    (tmp_path / "test.csv").write_text(
+        "conv_id,utterance_idx,context,prompt,speaker_idx,utterance\n"
+        "a,1,joyful,zeppelin,1,My friends want to throw a party.\n"
+        "a,2,joyful,zeppelin,2,Go and celebrate!\n"
+    )
+    flags = [f"--data={tmp_path / 'test.csv'}", f"--output_dir={tmp_path}", SHORT]
+    assert main(["evaluate", str(ectg_checkpoint), *flags]) == 0
+    line, report = ((tmp_path / name).read_text() for name in ("predictions.jsonl", "report.html"))
+    assert "zeppelin" not in line + report
+    assert json.loads(line)["situation"] == ""
+    assert re.search(r"found in it</dt>\s*<dd><bdi>[^<]*party", report)
+    assert re.search(r"of the reference</dt>\s*<dd><bdi>celebrate<", report)
+
+
+def test_a_report_that_cannot_be_written_keeps_the_replies_and_marks_nothing_finished(
+    checkpoint, tmp_path, refusal, monkeypatch
+):
+    monkeypatch.setenv("PATH", "")
+    (tmp_path / "report.html").mkdir()
+    (tmp_path / "metrics.json").write_text("{}")
+    flags = ["--output_dir", tmp_path, "--data", SAMPLE_DIALOGUES, "--limit=2", SHORT]
+    assert "report.html" in refusal("evaluate", checkpoint, *flags)
+    assert len((tmp_path / "predictions.jsonl").read_text().splitlines()) == 2
+    assert not (tmp_path / "metrics.json").exists()
 
 
 def test_a_split_that_the_corpus_lacks_is_refused(checkpoint, tmp_path, refusal):

@@ -1,0 +1,79 @@
+"""One evaluation: from a model and a corpus's replies to a folder of three files."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from esc_models.data.loading import encode_split
+from esc_models.evaluation.bertscore import bertscore, bertscore_signature
+from esc_models.evaluation.prediction_file import write_predictions
+from esc_models.evaluation.report.page import render_report
+from esc_models.evaluation.report.samples import draw_samples
+from esc_models.evaluation.scoring import Row, predict, score_predictions
+from esc_models.evaluation.selection import Selection
+from esc_models.files import staged
+
+
+def evaluate_model(
+    model: Any,
+    processor: Any,
+    selection: Selection,
+    folder: Path,
+    *,
+    name: str,
+    seed: int,
+    dtype: str,
+    batch_size: int,
+    bertscore_model: str | None,
+) -> dict[str, Any]:
+    """Write `predictions.jsonl`, `report.html` and `metrics.json`, and return the last's content.
+
+    Args:
+        name: What the report calls the model.
+        seed: The one that generation was seeded with. It also draws the report's dialogues.
+        dtype: Of the weights, for the record.
+    """
+    encoder = bertscore_signature(bertscore_model) if bertscore_model else {}
+    folder.mkdir(parents=True, exist_ok=True)
+    encoded = encode_split(selection.split, selection.dialogues, processor, selection.protocol)
+    encoded = encoded.take(len(selection.examples))
+    rows = predict(model, processor, encoded, batch_size)
+    metrics = _score(rows, selection, processor.signature_fields(selection.protocol), encoder)
+    metrics["settings"] = {
+        "decoding": model.generation_config.to_diff_dict(),
+        "seed": seed,
+        "dtype": dtype,
+        "concepts": processor.has_concepts,
+    }
+
+    # metrics.json marks a finished evaluation, so no earlier one may stand beside new replies.
+    (folder / "metrics.json").unlink(missing_ok=True)
+    write_predictions(folder / "predictions.jsonl", rows, selection.examples)
+    (folder / "report.html").unlink(missing_ok=True)
+    samples = draw_samples(selection.examples, encoded, rows, processor, seed)
+    _write(folder / "report.html", render_report(name, metrics, selection.examples, rows, samples))
+    _write(folder / "metrics.json", json.dumps(metrics, indent=2) + "\n")
+    return metrics
+
+
+def _score(
+    rows: Sequence[Row], selection: Selection, signed: dict[str, str], encoder: dict[str, str]
+) -> dict[str, Any]:
+    """`signed` and `encoder` are the processor's and BERTScore's fields of the signature."""
+    signed = signed | {"protocol": selection.protocol}
+    scores = score_predictions(rows, split=selection.split, **signed, **encoder)
+    if encoder:
+        texts = [row["prediction"] for row in rows], [row["reference"] for row in rows]
+        scores["bertscore_f1"] = bertscore(*texts, encoder["bertscore_model"])
+        scores["signature"] = scores.pop("signature")
+    pairs = zip(rows, selection.examples, strict=True)
+    if unseen := [row for row, example in pairs if example.dialogue.id in selection.held_out]:
+        scores["held_out"] = score_predictions(unseen, split="validation", **signed)
+    return scores
+
+
+def _write(path: Path, text: str) -> None:
+    with staged(path) as draft:
+        # A model's path may hold bytes that are no characters.
+        draft.write_text(text, "utf-8", errors="replace")
