@@ -12,6 +12,8 @@ from markdown_it import MarkdownIt
 from esc_models.cli import main
 from esc_models.data.corpus import open_corpus
 from esc_models.data.protocols import cut_examples
+from esc_models.data.sample import SAMPLE_DIALOGUES, SAMPLE_EMPATHETIC
+from esc_models.evaluation.comparison.columns import HEADINGS
 from esc_models.evaluation.signature import signature
 
 RIGHT = [
@@ -78,6 +80,23 @@ def test_json_has_the_figures_of_score_and_their_difference(compare, capsys):
     assert "Unavailable" not in str(table["notes"])
     assert compare("right.jsonl", "mixed.jsonl") == table
     assert compare("right.jsonl", "mixed.jsonl", "--seed=-1")["systems"] != table["systems"]
+
+
+@pytest.fixture(scope="module", params=["checkpoint", "ectg_checkpoint"])
+def model_and_data(request):
+    data = SAMPLE_DIALOGUES if request.param == "checkpoint" else SAMPLE_EMPATHETIC
+    return str(request.getfixturevalue(request.param)), f"--data={data}"
+
+
+def test_a_folder_has_the_figures_that_evaluate_gave(compare, model_and_data, capsys):
+    flags = ["--output_dir=scores", "--limit=12", '--decoding={"max_new_tokens": 4}']
+    assert main(["evaluate", *model_and_data, *flags]) == 0
+    capsys.readouterr()
+    stored = json.loads(Path("scores/metrics.json").read_text())
+    scores = compare("scores")["systems"][0]["scores"]
+    expected = {key: stored[key] for key in HEADINGS if stored.get(key) is not None}
+    assert {key: scores[key]["value"] for key in expected} == expected
+    assert scores["perplexity"]["interval"]
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from esc_models.evaluation.signature import describe_references
-from esc_models.evaluation.systems import Run, match_rows
+from esc_models.evaluation.systems import Row, Run, match_rows
 
 FLOOR_REPLY = (
     "I am sorry to hear that. I think it is a good idea to talk to someone about how you feel."
@@ -19,7 +19,7 @@ def floor_run(runs: Sequence[Run], reply: str) -> Run:
     gold = next(filter(None, (match_rows(examples, rows) for rows in labelled)), examples)
     counts = Counter(row["strategy"] for row in gold if row.get("strategy"))
     commonest = max(sorted(counts), key=counts.__getitem__, default=None)
-    rows = [
+    rows: list[Row] = [
         {key: example[key] for key in ("id", "reference") if key in example}
         | {"prediction": reply, "strategy": row.get("strategy"), "predicted_strategy": commonest}
         for example, row in zip(examples, gold, strict=True)

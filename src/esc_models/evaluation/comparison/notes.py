@@ -101,7 +101,7 @@ def about_columns(keys: Sequence[str], asked: Sequence[str], floor: Run | None) 
         yield f'The floor always replies "{reply}"{chosen}'
 
 
-def _names(systems: Sequence[Entry] | Sequence[System], chosen: Iterable[bool]) -> str:
+def _names(systems: Sequence[Entry | System], chosen: Iterable[bool]) -> str:
     return ", ".join(system.name for system, yes in zip(systems, chosen, strict=True) if yes)
 
 

@@ -95,12 +95,12 @@ def has_concepts(row: Row) -> bool:
 
 
 def concept_tallies(rows: Sequence[Row]) -> Iterator[Tally]:
-    """None for a model without a graph, whose references have no concepts to find."""
+    """None for a model without a graph, which has no concepts on either side."""
     if not all(map(has_concepts, rows)):
         return
     predicted = [frozenset(row["predicted_concepts"]) for row in rows]
     gold = [frozenset(row["reference_concepts"]) for row in rows]
-    if any(gold):
+    if any(gold) or any(predicted):
         counts = [(len(p & g), len(p), len(g)) for p, g in zip(predicted, gold, strict=True)]
         yield Tally(
             score_concepts(predicted, gold),
