@@ -12,7 +12,8 @@ from statistics import mean
 from typing import Any
 
 from esc_models import ConversationCache
-from esc_models.benchmarking.replying import REPLY_TOKENS, NeverAlarmed
+from esc_models.benchmarking.jobs import NeverAlarmed
+from esc_models.benchmarking.modern import REPLY_TOKENS
 from esc_models.cli.options import add_model_arguments, open_pipeline, positive
 from esc_models.data.corpus import open_corpus
 from esc_models.data.dialogue import Utterance

@@ -24,6 +24,13 @@ def prefers_int8(device: torch.device) -> bool:
     return device.type == "cpu" and torch.cpu._is_vnni_supported() and not has_bfloat16(device)
 
 
+def best_precision(device: torch.device, for_scores: bool = False) -> str:
+    """The quickest for writing replies. int8 raises the perplexity, so it is not `for_scores`."""
+    if has_bfloat16(device):
+        return "bfloat16"
+    return "int8" if prefers_int8(device) and not for_scores else "float32"
+
+
 def keep_freed_memory() -> None:
     """Have glibc reuse large blocks, which it would return and then fault in anew at each step."""
     if platform.libc_ver()[0] == "glibc":

@@ -6,9 +6,10 @@ import pytest
 from transformers import GenerationMixin
 
 from esc_models.benchmarking import ectg, run, timing, workload
-from esc_models.benchmarking.replying import REPLY_TOKENS
+from esc_models.benchmarking.modern import REPLY_TOKENS
 from esc_models.cli import main
 from esc_models.data.sample import SAMPLE_DIALOGUES
+from esc_models.serving import crisis_detector
 
 
 @pytest.fixture(autouse=True)
@@ -32,6 +33,7 @@ def test_it_needs_no_network_and_gives_every_system_replies_of_one_length(hub, m
         return ids
 
     monkeypatch.setattr(GenerationMixin, "generate", watched)
+    monkeypatch.delattr(crisis_detector, "_load")  # which an earlier test may have cached
     assert main(["bench", "--quick", "--json"]) == 0
     report = json.loads(capsys.readouterr().out)
     train, chat, batch = (report[work] for work in ("train", "chat", "batch"))

@@ -11,19 +11,22 @@ from typing import Any
 
 import numpy as np
 import torch
-from datasets import Dataset
 
-from esc_models.benchmarking.learning import stock_with_lora, training_steps
-from esc_models.benchmarking.replying import NeverAlarmed
-from esc_models.benchmarking.systems import Row, Systems, examples_of, in_batches, stock_inputs
+from esc_models.benchmarking.jobs import (
+    GUARD,
+    of_one_length,
+    stock_with_lora,
+    training_steps,
+    write_all,
+    write_with_stock,
+)
+from esc_models.benchmarking.systems import Systems, examples_of, in_batches, stock_inputs
 from esc_models.benchmarking.timing import Job, in_turn
 from esc_models.benchmarking.workload import Workload
 from esc_models.data.builder import dialogue_to_row
 from esc_models.data.dialogue import Dialogue
 from esc_models.data.reccon import CauseCase
 from esc_models.ectg.processing import DataCollatorForEctg
-from esc_models.evaluation.scoring import write_replies
-from esc_models.hardware import prefers_int8
 from esc_models.knowledge.cause_knowledge import CauseKnowledge
 from esc_models.knowledge.cause_pointer import CausePointer
 from esc_models.knowledge.causes import CauseExtractor
@@ -31,7 +34,6 @@ from esc_models.knowledge.emotions import EmotionDetector
 from esc_models.knowledge.keywords import content_words
 from esc_models.knowledge.transitions import TransitionGraph
 from esc_models.pretrained.decoding import set_decoding
-from esc_models.pretrained.inference import pack_for_inference
 from esc_models.pretrained.lora import add_lora, frozen_in_bfloat16
 from esc_models.serving.pipeline import TASK, EmotionalSupportPipeline
 from esc_models.training.reading import read_recipe
@@ -46,8 +48,7 @@ class Ectg:
     def __init__(self, systems: Systems) -> None:
         self.systems, workload = systems, systems.workload
         recipe: Any = read_recipe("ectg-cpu", [])[0]
-        lengths = dict.fromkeys(("min_new_tokens", "max_new_tokens"), REPLY_TOKENS)
-        self.decoding = json.loads(recipe.decoding) | lengths
+        self.decoding = of_one_length(recipe.decoding, REPLY_TOKENS)
         self.recipe = replace(
             recipe,
             backbone=workload.backbone,
@@ -61,7 +62,7 @@ class Ectg:
     def time_training(self, dialogues: Sequence[Dialogue]) -> dict[str, float]:
         systems, rank = self.systems, self.recipe.lora_rank
         rows = examples_of(self.processor, _openings(dialogues))
-        batches = in_batches(rows, self._batch_size)
+        batches = in_batches(rows, systems.batch_size)
         model = add_lora(self.recipe.new_model(self.processor).to(systems.device), rank)
         ours = list(map(DataCollatorForEctg(self.processor), batches))
         stock = [stock_inputs(self.processor, batch) for batch in batches]
@@ -80,43 +81,27 @@ class Ectg:
     ) -> tuple[dict[str, float], dict[str, float]]:
         """Mean seconds for a reply of the pipeline, and replies a second in batches."""
         systems, processor = self.systems, self.processor
-        model = self.recipe.new_model(processor).to(systems.device, systems.dtype)
-        pack_for_inference(model, prefers_int8(systems.device))
+        model = systems.for_replies(self.recipe.new_model(processor))
         support = EmotionalSupportPipeline(model=model, processor=processor, task=TASK)
         stock = systems.stock_bart()
         set_decoding(stock.generation_config, self.recipe.decoding, processor.tokenizer)
-
-        def write_with_stock(rows: Sequence[Row]) -> None:
-            inputs = stock_inputs(processor, rows).to(systems.device)
-            del inputs["labels"]
-            processor.decode_replies(stock.generate(**inputs))
-
-        def write() -> None:
-            examples = Dataset.from_list(examples_of(processor, batched))
-            write_replies(model, processor, examples, self._batch_size, scored=False)
-
+        baseline = partial(write_with_stock, stock, processor)
         chats, batched = _openings(chats), _openings(batched)
         support("Hello", guard=None)
-        write_with_stock(examples_of(processor, chats[:1])[:1])
+        baseline(examples_of(processor, chats[:1])[:1])
         asked = [dialogue_to_row(dialogue)["messages"][:-1] for dialogue in chats]
         jobs: dict[str, list[Job]] = {
-            "ours": [partial(support, messages, guard=NeverAlarmed()) for messages in asked],
-            "baseline": [
-                partial(write_with_stock, examples_of(processor, [d])[-1:]) for d in chats
-            ],
+            "ours": [partial(support, messages, guard=GUARD) for messages in asked],
+            "baseline": [partial(baseline, examples_of(processor, [d])[-1:]) for d in chats],
         }
         chat = {name: mean(times) for name, times in in_turn(jobs, "ECTG chat").items()}
         rows = examples_of(processor, batched)
-        stock_jobs: list[Job] = [
-            partial(write_with_stock, batch) for batch in in_batches(rows, self._batch_size)
-        ]
-        taken = in_turn({"ours": [write], "baseline": stock_jobs}, "ECTG batch")
-        rates = {name: len(rows) / sum(times) for name, times in taken.items()}
+        jobs = {
+            "ours": [partial(write_all, model, processor, batched, systems.batch_size)],
+            "baseline": [partial(baseline, b) for b in in_batches(rows, systems.batch_size)],
+        }
+        rates = {name: len(rows) / sum(t) for name, t in in_turn(jobs, "ECTG batch").items()}
         return chat | {"replies": len(chats)}, rates | {"replies": len(rows)}
-
-    @property
-    def _batch_size(self) -> int:
-        return 32 if self.systems.device.type == "cpu" else 256
 
 
 def _openings(dialogues: Sequence[Dialogue]) -> list[Dialogue]:

@@ -8,13 +8,11 @@ from typing import Any
 from transformers import set_seed
 
 from esc_models.benchmarking.ectg import Ectg
-from esc_models.benchmarking.learning import time_training
-from esc_models.benchmarking.replying import Writers
+from esc_models.benchmarking.modern import Writers, time_training
 from esc_models.benchmarking.systems import Systems
 from esc_models.benchmarking.timing import describe_hardware, peak_memory
 from esc_models.benchmarking.workload import make_workload
 from esc_models.data.sample import SAMPLE
-from esc_models.hardware import prefers_int8
 from esc_models.knowledge.conceptnet_dump import load_conceptnet
 
 # Dialogues in a quick run on a CPU. ECTG takes only the start of each.
@@ -41,7 +39,7 @@ def benchmark(
             "concept_graph": Path(conceptnet or SAMPLE).name,
             "quick": quick,
             "dtype": str(systems.dtype).removeprefix("torch."),
-            "replies_in_int8": prefers_int8(systems.device),
+            "replies_in_int8": systems.int8,
         }
         if "modern" in models:
             train = time_training(systems, workload.train[: DIALOGUES["train"] * many])

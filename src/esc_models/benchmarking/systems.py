@@ -11,11 +11,12 @@ from transformers import BartForConditionalGeneration, BatchEncoding
 from esc_models.benchmarking.workload import Workload
 from esc_models.data.dialogue import Dialogue
 from esc_models.data.protocols import cut_examples
-from esc_models.hardware import best_device, has_bfloat16
+from esc_models.hardware import best_device, best_precision
 from esc_models.knowledge.annotation import Knowledge
 from esc_models.knowledge.conceptnet import ConceptIndex
 from esc_models.knowledge.emotions import EmotionDetector
 from esc_models.modern.processing import ModernProcessor
+from esc_models.pretrained.inference import pack_for_inference
 from esc_models.training.modern_recipe import ModernRecipe
 from esc_models.training.reading import read_recipe
 
@@ -35,7 +36,15 @@ class Systems:
 
     @property
     def dtype(self) -> torch.dtype:
-        return torch.bfloat16 if has_bfloat16(self.device) else torch.float32
+        return torch.bfloat16 if best_precision(self.device) == "bfloat16" else torch.float32
+
+    @property
+    def int8(self) -> bool:
+        return best_precision(self.device) == "int8"
+
+    @property
+    def batch_size(self) -> int:
+        return 32 if self.device.type == "cpu" else 256
 
     @cached_property
     def recipes(self) -> dict[str, ModernRecipe]:
@@ -61,6 +70,11 @@ class Systems:
             attention_dropout=ours.attention_dropout,
             activation_dropout=ours.activation_dropout,
         ).to(self.device)
+
+    def for_replies(self, model: Any) -> Any:
+        """One of our models as `chat` would load it."""
+        pack_for_inference(model.to(self.device, self.dtype), self.int8)
+        return model
 
 
 def examples_of(processor: Any, dialogues: Sequence[Dialogue]) -> list[Row]:

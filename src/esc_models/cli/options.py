@@ -45,28 +45,24 @@ def add_disclosure_argument(parser: argparse.ArgumentParser) -> None:
 
 
 def open_model(options: argparse.Namespace, for_scores: bool = False) -> tuple[Any, Any]:
-    """The model, on an accelerator if there is one, and its processor.
-
-    int8 weights raise the perplexity, so they are no default `for_scores`.
-    """
+    """The model, on an accelerator if there is one, and its processor."""
     from transformers import set_seed
     from transformers.utils.logging import disable_progress_bar
 
-    from esc_models.hardware import best_device, has_bfloat16, prefers_int8
+    from esc_models.hardware import best_device, best_precision
     from esc_models.loading import load_pretrained
     from esc_models.pretrained.decoding import set_decoding
     from esc_models.pretrained.inference import pack_for_inference
 
     disable_progress_bar()
-    device, auto = best_device(), options.dtype == "auto"
-    int8 = options.dtype == "int8" or (auto and not for_scores and prefers_int8(device))
-    bfloat16 = options.dtype == "bfloat16" or (auto and has_bfloat16(device))
-    dtype = "bfloat16" if bfloat16 else "float32"
+    device = best_device()
+    precision = best_precision(device, for_scores) if options.dtype == "auto" else options.dtype
+    dtype = "float32" if precision == "int8" else precision
     model, processor = load_pretrained(options.model, conceptnet=options.conceptnet, dtype=dtype)
     model.generation_config.update(num_return_sequences=None, return_dict_in_generate=None)
     set_decoding(model.generation_config, options.decoding, processor.tokenizer)
     set_seed(options.seed % 2**32)
-    pack_for_inference(model.to(device), int8)
+    pack_for_inference(model.to(device), precision == "int8")
     return model, processor
 
 

@@ -1,29 +1,75 @@
-"""Seconds for one reply late in a conversation, and replies per second in batches."""
+"""`modern-cpu` beside stock BART-base, the paper's form and CTranslate2."""
 
 import json
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from functools import partial
 from statistics import mean
 from typing import Any
 
-from datasets import Dataset
+import torch
+from torch.utils.flop_counter import FlopCounterMode
 
+from esc_models.benchmarking.jobs import (
+    GUARD,
+    of_one_length,
+    stock_with_lora,
+    training_steps,
+    write_all,
+    write_with_stock,
+)
 from esc_models.benchmarking.peer import ctranslate2_writer
 from esc_models.benchmarking.systems import Row, Systems, examples_of, in_batches, stock_inputs
-from esc_models.benchmarking.timing import Job, in_turn
+from esc_models.benchmarking.timing import Job, in_turn, matmul_rate
 from esc_models.data.builder import dialogue_to_row
 from esc_models.data.dialogue import Dialogue
 from esc_models.data.protocols import cut_examples
-from esc_models.evaluation.scoring import write_replies
-from esc_models.hardware import prefers_int8
 from esc_models.modern.conversation_cache import ConversationCache
+from esc_models.modern.processing import DataCollatorForModern
 from esc_models.pretrained.decoding import set_decoding
-from esc_models.pretrained.inference import pack_for_inference
-from esc_models.serving.crisis import CrisisGuard
+from esc_models.pretrained.lora import add_lora, frozen_in_bfloat16
 from esc_models.serving.pipeline import TASK, EmotionalSupportPipeline
+from esc_models.training.callbacks import MemoryCallback
 
 # About the mean of ESConv's replies.
 REPLY_TOKENS = 28
+
+
+def time_training(systems: Systems, dialogues: Sequence[Dialogue]) -> dict[str, float]:
+    """Each system learns every reply of the dialogues once, after one step to warm up."""
+    on_cpu = systems.device.type == "cpu"
+    replies_at_once, rows_at_once = (4, 1) if on_cpu else (32, 8)
+    jobs: dict[str, list[Job]] = {}
+    with ExitStack() as stack:
+        for name, recipe in systems.recipes.items():
+            processor = systems.processor(name)
+            examples = examples_of(processor, dialogues)
+            model = recipe.new_model(processor).to(systems.device)
+            model = add_lora(model, recipe.lora_rank)
+            MemoryCallback().attach(model)
+            if systems.dtype == torch.bfloat16:
+                stack.enter_context(frozen_in_bfloat16(model))
+            size = rows_at_once if recipe.turn_causal else replies_at_once
+            rows = in_batches(list(processor.pack(examples)), size)
+            batches = list(map(DataCollatorForModern(processor), rows))
+            jobs[name] = training_steps(systems, model, batches, MemoryCallback().write)
+            if name == "ours":
+                stock = [stock_inputs(processor, b) for b in in_batches(examples, replies_at_once)]
+                baseline = stock_with_lora(systems, recipe.lora_rank)
+                jobs["baseline"] = training_steps(systems, baseline, stock)
+        for steps in jobs.values():
+            steps[0]()
+        taken = {name: sum(times) for name, times in in_turn(jobs, "train").items()}
+        with FlopCounterMode(display=False) as counter:
+            for step in jobs["ours"]:
+                step()
+    rate = matmul_rate(systems.device, systems.dtype)
+    return {
+        **{name: len(examples) / seconds for name, seconds in taken.items()},
+        "replies": len(examples),
+        "matmul_gflops": rate / 1e9,
+        "matmul_share": counter.get_total_flops() / taken["ours"] / rate,
+    }
 
 
 class Writers:
@@ -31,17 +77,15 @@ class Writers:
 
     def __init__(self, systems: Systems) -> None:
         self.systems = systems
-        lengths = dict.fromkeys(("min_new_tokens", "max_new_tokens"), REPLY_TOKENS)
-        self.decoding = json.loads(systems.recipes["ours"].decoding) | lengths
+        self.decoding = of_one_length(systems.recipes["ours"].decoding, REPLY_TOKENS)
         self.processor = systems.processor("ours")
-        self.stock = systems.stock_bart()
-        self.int8 = prefers_int8(systems.device)
-        self.models = {}
-        for name, recipe in systems.recipes.items():
-            model = recipe.new_model(self.processor)
-            self.models[name] = model.to(systems.device, systems.dtype)
-            pack_for_inference(model, self.int8)
-        for model in (self.stock, *self.models.values()):
+        stock = systems.stock_bart()
+        self._write_with_stock = partial(write_with_stock, stock, self.processor)
+        self.models = {
+            name: systems.for_replies(recipe.new_model(self.processor))
+            for name, recipe in systems.recipes.items()
+        }
+        for model in (stock, *self.models.values()):
             set_decoding(
                 model.generation_config, json.dumps(self.decoding), self.processor.tokenizer
             )
@@ -65,7 +109,7 @@ class Writers:
 
     def time_batches(self, dialogues: Sequence[Dialogue]) -> dict[str, float]:
         """Every reply of the dialogues. Our time includes emotions, concepts and tokenizing."""
-        size = 32 if self.systems.device.type == "cpu" else 256
+        size = self.systems.batch_size
         rows = examples_of(self.processor, dialogues)
         # Stock BART copies each source's keys for every beam, so its batches count beams.
         unshared = max(size // self.decoding.get("num_beams", 1), 1)
@@ -75,20 +119,11 @@ class Writers:
         }
         for name, model in self.models.items():
             at_once = size if self.systems.recipes[name].turn_causal else unshared
-            jobs[name] = [partial(_write, model, self.systems.processor(name), dialogues, at_once)]
+            processor = self.systems.processor(name)
+            jobs[name] = [partial(write_all, model, processor, dialogues, at_once)]
         taken = in_turn(jobs, "batch")
         rates = {name: len(rows) / sum(taken[name]) for name in taken}
         return rates | {"replies": len(rows), "batch_size": size, "baseline_batch_size": unshared}
-
-    def _write_with_stock(self, rows: Sequence[Row]) -> None:
-        inputs = stock_inputs(self.processor, rows).to(self.systems.device)
-        del inputs["labels"]
-        self.processor.decode_replies(self.stock.generate(**inputs))
-
-
-def _write(model: Any, processor: Any, dialogues: Sequence[Dialogue], batch_size: int) -> None:
-    examples = Dataset.from_list(examples_of(processor, dialogues))
-    write_replies(model, processor, examples, batch_size, scored=False)
 
 
 def _last_turn(support: EmotionalSupportPipeline, dialogue: Dialogue) -> Job:
@@ -99,11 +134,4 @@ def _last_turn(support: EmotionalSupportPipeline, dialogue: Dialogue) -> Job:
 
     *_, earlier, last = (example.start for example in cut_examples(dialogue, "merged"))
     reply(earlier, guard=None, min_new_tokens=2, max_new_tokens=2)
-    # The guard still reads the words, but its fixed reply must not pass for a quick one.
-    return partial(reply, last, guard=NeverAlarmed())
-
-
-class NeverAlarmed(CrisisGuard):
-    def check(self, dialogue: Dialogue) -> bool:
-        super().check(dialogue)
-        return False
+    return partial(reply, last, guard=GUARD)
