@@ -8,13 +8,9 @@ resumes a run that was interrupted.
 import argparse
 import sys
 from contextlib import redirect_stdout
-from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
 
 from esc_models.cli.layout_options import add_layout_arguments, read_layout
 from esc_models.cli.report import print_scores
-from esc_models.errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -44,6 +40,7 @@ def run(options: argparse.Namespace) -> None:
     from transformers.utils.logging import disable_progress_bar
 
     from esc_models.hardware import keep_freed_memory
+    from esc_models.publishing.runs import take_over_upload, upload_run
     from esc_models.training.reading import read_recipe
     from esc_models.training.run import train
 
@@ -56,33 +53,9 @@ def run(options: argparse.Namespace) -> None:
     # The Trainer prints its progress where results belong.
     with redirect_stdout(sys.stderr):
         recipe, arguments = read_recipe(options.recipe, flags)
-        repository = _repository(arguments)
+        repository = take_over_upload(arguments)
         scores = train(recipe, arguments, options.overwrite_output_dir)
     if arguments.process_index == 0:
         print_scores(scores | {"checkpoint": options.output_dir})
     if repository:
-        _upload(options.output_dir, repository, arguments.hub_revision)
-
-
-def _repository(arguments: Any) -> Any:
-    """Take the upload over from the Trainer, which would send pickles and unfinished weights."""
-    from esc_models.publishing.upload import Repository
-
-    wanted, arguments.push_to_hub = arguments.push_to_hub, False
-    if not wanted or arguments.process_index != 0:
-        return None
-    name = arguments.hub_model_id or Path(arguments.output_dir).resolve().name
-    return Repository.open(name, arguments.hub_private_repo, token=arguments.hub_token)
-
-
-def _upload(checkpoint: str, repository: Any, revision: str | None) -> None:
-    from esc_models.publishing.export import exporting
-
-    try:
-        with (
-            TemporaryDirectory() as scratch,
-            exporting(checkpoint, Path(scratch, "out"), upload=True) as draft,
-        ):
-            print(repository.upload(draft, revision))
-    except InputError as error:
-        raise InputError(f"{error}; the run is saved, for `export --push_to_hub`") from error
+        print(upload_run(options.output_dir, repository, arguments.hub_revision))
