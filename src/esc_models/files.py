@@ -27,6 +27,11 @@ def staged(target: Path) -> Iterator[Path]:
         draft.replace(target)
 
 
+def is_occupied(folder: Path) -> bool:
+    """Whether a new folder there would replace a file, or a folder that holds anything."""
+    return folder.exists() and (folder.is_file() or any(folder.iterdir()))
+
+
 def file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

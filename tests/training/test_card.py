@@ -75,7 +75,16 @@ def test_a_teams_data_has_the_licence_that_it_states_and_no_path():
     recipe = ModernRecipe(data=str(SAMPLE_DIALOGUES), data_license="cc-by-4.0")
     learned = read_corpus(SAMPLE_DIALOGUES)["train"]
     assert data_source(recipe, learned) == Source("dialogues", ("cc-by-4.0",))
-    assert data_source(ModernRecipe(data="org/chats"), learned).hub_name == "org/chats"
+
+
+@pytest.mark.parametrize(
+    ("data", "datasets"),
+    [("org/chats", ["org/chats"]), ("hf://datasets/org/chats", ["org/chats"]), ("a/b.csv", None)],
+)
+def test_a_card_lists_a_hub_dataset_however_it_was_named(checkpoint, data, datasets):
+    source = data_source(ModernRecipe(data=data), read_corpus(SAMPLE_DIALOGUES)["train"])
+    run = Run(source, Source("base"), {}, {"loss": 1.0})
+    assert new_card(*load_pretrained(checkpoint), run).data.datasets == datasets
 
 
 def test_names_stay_text(checkpoint):

@@ -2,8 +2,6 @@
 
 import logging
 import random
-from collections import Counter
-from collections.abc import Iterable
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -12,14 +10,14 @@ from typing import TYPE_CHECKING, TypeAlias
 from esc_models.data.dialogue import Dialogue
 from esc_models.data.empathetic_archive import fetch_empathetic_dialogues
 from esc_models.data.folders import files_in
-from esc_models.data.hub import fetch_dataset, hub_name
-from esc_models.data.layout import Layout, name_key
+from esc_models.data.hub import ESCONV_REPOSITORY, fetch_dataset, fetch_esconv, hub_name
+from esc_models.data.layout import Layout
 from esc_models.data.protocols import check_protocol, cut_examples
 from esc_models.data.repeats import group_copies
 from esc_models.data.sample import EMPATHETIC_SAMPLE, SAMPLE, SAMPLE_DIALOGUES, SAMPLE_EMPATHETIC
 from esc_models.data.sources import Parts, read_dataset, read_file
 from esc_models.data.splits import SPLITS, split_of_file
-from esc_models.data.strategies import label_key
+from esc_models.data.strategies import usual_spellings
 from esc_models.errors import InputError
 
 if TYPE_CHECKING:
@@ -30,13 +28,10 @@ logger = logging.getLogger(__name__)
 Corpus = dict[str, list[Dialogue]]
 Source: TypeAlias = "str | Path | Dataset | DatasetDict | None"
 
-ESCONV_REPOSITORY = "thu-coai/esconv"
 # Stands for the official corpus where a path is asked for.
 EMPATHETIC_DIALOGUES = "empathetic-dialogues"
 
 _SAMPLES: dict[object, Path] = {SAMPLE: SAMPLE_DIALOGUES, EMPATHETIC_SAMPLE: SAMPLE_EMPATHETIC}
-# How programs and people write that a cell is empty.
-_PLACEHOLDERS = {"", "na", "n/a", "#n/a", "nan", "none", "null", "\\n"}
 
 
 def open_corpus(source: Source, protocol: str, layout: Layout | None = None) -> Corpus:
@@ -105,26 +100,6 @@ def held_positions(train: list[Dialogue]) -> set[int]:
     return {position for group in chosen for position in group}
 
 
-def fetch_esconv() -> Path:
-    """The folder in the Hub's cache that holds the official corpus, downloaded if need be."""
-    from huggingface_hub import hf_hub_download
-
-    revision = None
-    for name in ("train.txt", "valid.txt", "test.txt"):
-        try:
-            file = hf_hub_download(ESCONV_REPOSITORY, name, repo_type="dataset", revision=revision)
-        except Exception as error:  # The Hub's client lets its HTTP library's own errors through.
-            cause = str(error.__cause__ or error).strip().partition("\n")[0] or type(error).__name__
-            raise InputError(
-                f"cannot download {name} of the Hub dataset {ESCONV_REPOSITORY} ({cause}); "
-                "try again, or pass --data PATH to read a copy"
-            ) from error
-        # The folder is named after a commit. Asking for that one keeps the three files together.
-        folder = Path(file).parent
-        revision = folder.name
-    return folder
-
-
 def _parts(path: Path, protocol: str, layout: Layout) -> Parts:
     if (path / "dataset_dict.json").is_file() or (
         (path / "state.json").is_file() and any(path.glob("*.arrow"))
@@ -155,28 +130,12 @@ def _gather(parts: Parts, source: str) -> Corpus:
         raise InputError(f"{source}: no dialogues")
     if blank := sum(not u.text for u in utterances):
         logger.warning("%s: blank messages left out: %d", source, blank)
-    spellings = _spellings((u.strategy for u in utterances if u.text and u.strategy), source)
+    spellings = usual_spellings((u.strategy for u in utterances if u.text and u.strategy), source)
     return {
         split: [_finished(d, f"{split}-{n}", spellings) for n, d in enumerate(dialogues)]
         for split, dialogues in corpus.items()
         if dialogues
     }
-
-
-def _spellings(labels: Iterable[str], source: str) -> dict[str, str]:
-    """For each label that differs from a commoner one only in letter case or spacing, that one."""
-    commonest: dict[str, str] = {}
-    rarer = {}
-    for label, count in Counter(labels).most_common():
-        if (usual := commonest.setdefault(label_key(label), label)) != label:
-            logger.info("%s: the strategy %.60r is read as %.60r", source, label, usual)
-            rarer[label] = usual
-        elif name_key(label) in _PLACEHOLDERS:
-            logger.warning(
-                "%s: %r (%d) is read as a strategy's name; for no strategy, leave it empty",
-                *(source, label, count),
-            )
-    return rarer
 
 
 def _finished(dialogue: Dialogue, id: str, spellings: dict[str, str]) -> Dialogue:

@@ -8,7 +8,7 @@ from urllib.request import urlopen
 
 from tqdm import tqdm
 
-from esc_models.errors import InputError
+from esc_models.errors import InputError, cause_of
 from esc_models.files import cache_folder, staged
 
 TIMEOUT_SECONDS = 30
@@ -25,8 +25,7 @@ def download(url: str, file: IO[bytes], title: str, timeout: float = TIMEOUT_SEC
                 while chunk := response.read(2**20):
                     progress.update(file.write(chunk))
     except (OSError, HTTPException, ValueError) as error:
-        cause = " ".join(str(error).split())
-        raise InputError(f"{url}: the download failed: {cause}") from error
+        raise InputError(f"{url}: the download failed: {cause_of(error)}") from error
     if size is not None and file.tell() < size:
         raise InputError(f"{url}: the download was cut off at {file.tell():,} of {size:,} bytes")
 

@@ -10,6 +10,8 @@ from esc_models.errors import InputError, cause_of
 
 logger = logging.getLogger(__name__)
 
+ESCONV_REPOSITORY = "thu-coai/esconv"
+
 _PREFIX = "hf://datasets/"
 _NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 _FILE = re.compile(r"\.[a-z]{2,7}\Z", re.IGNORECASE)
@@ -58,6 +60,26 @@ def fetch_dataset(name: str) -> Path:
             f"{name}: the download failed ({cause_of(error)}); "
             "try again, or give the path of a copy"
         ) from error
+
+
+def fetch_esconv() -> Path:
+    """The folder in the Hub's cache that holds the official corpus, downloaded if need be."""
+    from huggingface_hub import hf_hub_download
+
+    revision = None
+    for name in ("train.txt", "valid.txt", "test.txt"):
+        try:
+            file = hf_hub_download(ESCONV_REPOSITORY, name, repo_type="dataset", revision=revision)
+        except Exception as error:  # The Hub's client lets its HTTP library's own errors through.
+            cause = str(error.__cause__ or error).strip().partition("\n")[0] or type(error).__name__
+            raise InputError(
+                f"cannot download {name} of the Hub dataset {ESCONV_REPOSITORY} ({cause}); "
+                "try again, or pass --data PATH to read a copy"
+            ) from error
+        # The folder is named after a commit. Asking for that one keeps the three files together.
+        folder = Path(file).parent
+        revision = folder.name
+    return folder
 
 
 def _why(error: Exception) -> str:

@@ -16,7 +16,7 @@ from esc_models.data.dialogue import Dialogue
 from esc_models.data.layout import Layout
 from esc_models.data.protocols import PAPER_REFERENCE_TOKENS, Example, as_read, cut_examples
 from esc_models.errors import InputError
-from esc_models.files import staged
+from esc_models.files import is_occupied, staged
 
 _CARD = """\
 ---
@@ -94,7 +94,7 @@ def export_esconv(
 ) -> None:
     """Write the dialogues with their emotions and concepts, for `datasets.load_dataset(folder)`."""
     folder = Path(folder).resolve()
-    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
+    if is_occupied(folder):
         raise InputError(f"{folder}: exists already; export to a new folder")
     corpus = open_corpus(path, "merged", Layout(**layout))
     with staged(folder) as draft:

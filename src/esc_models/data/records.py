@@ -42,11 +42,15 @@ def decode(content: bytes, source: str | Path) -> str:
 
 
 def read_records(path: str | Path) -> Iterator[tuple[str, dict[str, Any]]]:
+    yield from parse_records(read_text(path), path)
+
+
+def parse_records(text: str, path: str | Path) -> Iterator[tuple[str, dict[str, Any]]]:
     """Yield each object with its place for error messages, such as "train.txt, line 3".
 
     Keys at every depth are trimmed and lower-cased.
     """
-    for place, value in _values(read_text(path), path):
+    for place, value in _values(text, path):
         if not isinstance(value, dict):
             raise InputError(f"{place}: expected a JSON object, found {value!r:.60}")
         yield place, value

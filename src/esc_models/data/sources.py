@@ -12,7 +12,7 @@ from esc_models.data.empathetic_archive import read_tables
 from esc_models.data.folders import DELIMITED_SUFFIXES, EXCEL_SUFFIXES, known_splits
 from esc_models.data.layout import Layout, given_columns
 from esc_models.data.objects import parse_objects
-from esc_models.data.records import read_records, read_text
+from esc_models.data.records import parse_records, read_text
 from esc_models.data.splits import (
     ESCONV_DIALOGUES,
     Assigned,
@@ -59,10 +59,12 @@ def read_file(file: Path, split: str | None, protocol: str, layout: Layout) -> P
 
         assigned = parse_objects(parquet_records(file), layout, source, protocol)
         yield from _by_split(assigned, split, source)
-    elif suffix in DELIMITED_SUFFIXES or (suffix == ".txt" and _is_table(read_text(file), layout)):
-        yield from _by_split(_delimited(read_text(file), layout, source, protocol), split, source)
     else:
-        assigned = parse_objects(list(read_records(file)), layout, source, protocol)
+        text = read_text(file)
+        if suffix in DELIMITED_SUFFIXES or (suffix == ".txt" and _is_table(text, layout)):
+            assigned = _delimited(text, layout, source, protocol)
+        else:
+            assigned = parse_objects(list(parse_records(text, file)), layout, source, protocol)
         yield from _by_split(assigned, split, source)
 
 

@@ -1,10 +1,14 @@
-"""ESConv's eight support strategies, and the other ways in which files spell them."""
+"""ESConv's eight support strategies, and the other ways in which files spell a strategy."""
 
+import logging
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
 from esc_models.data.dialogue import parse_text
 from esc_models.data.layout import name_key
+
+logger = logging.getLogger(__name__)
 
 STRATEGIES = (
     "Question",
@@ -16,6 +20,9 @@ STRATEGIES = (
     "Information",
     "Others",
 )
+
+# How programs and people write that a cell is empty.
+_PLACEHOLDERS = {"", "na", "n/a", "#n/a", "nan", "none", "null", "\\n"}
 
 
 def _spelling(label: str) -> str:
@@ -37,6 +44,22 @@ def parse_strategy(label: object, place: str) -> str | None:
 def label_key(label: str) -> str:
     """What a label's spellings have in common. A mark at a digit counts: "1.1" is not "11"."""
     return name_key(re.sub(r"[._-](?=\d)", lambda mark: f"<{ord(mark[0])}>", label))
+
+
+def usual_spellings(labels: Iterable[str], source: str) -> dict[str, str]:
+    """For each label that differs from a commoner one only in letter case or spacing, that one."""
+    commonest: dict[str, str] = {}
+    rarer = {}
+    for label, count in Counter(labels).most_common():
+        if (usual := commonest.setdefault(label_key(label), label)) != label:
+            logger.info("%s: the strategy %.60r is read as %.60r", source, label, usual)
+            rarer[label] = usual
+        elif name_key(label) in _PLACEHOLDERS:
+            logger.warning(
+                "%s: %r (%d) is read as a strategy's name; for no strategy, leave it empty",
+                *(source, label, count),
+            )
+    return rarer
 
 
 def find_strategy(name: str, names: Sequence[str]) -> int | None:

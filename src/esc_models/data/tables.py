@@ -68,7 +68,7 @@ def parse_table(header: Row, rows: Iterable[Row], layout: Layout, source: str) -
     numbering = next((n for n, name in others.items() if name_key(name) in _TURN_NUMBERS), None)
     drafts: dict[str, _Draft] = {}
     doubts: dict[str, list[str]] = {}
-    for row, cells in _with_ids(_texts(header, rows, layout, source), source):
+    for row, cells in _with_ids(_texts(header, columns, rows, layout, source), source):
         place = f"{source}, {row.place}"
         draft = drafts.setdefault(cells["dialogue"], _Draft(place))
         if situation := parse_text(cells.get("situation", ""), f"{place}, situation"):
@@ -100,10 +100,10 @@ def parse_table(header: Row, rows: Iterable[Row], layout: Layout, source: str) -
 
 
 def _texts(
-    header: Row, rows: Iterable[Row], layout: Layout, source: str
+    header: Row, columns: dict[str, int], rows: Iterable[Row], layout: Layout, source: str
 ) -> Iterator[tuple[Row, dict[str, str]]]:
     """Each row that says anything, with the text of the cells that are read."""
-    names, columns = header.names, find_columns(header, layout, source)
+    names = header.names
     required = {name_key(names[columns[part]]) for part in REQUIRED}
     # Files that were joined keep their headers, and may each have counted their ids from 1.
     ids: set[str] = set()

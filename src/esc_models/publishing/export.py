@@ -10,7 +10,7 @@ from huggingface_hub import ModelCard, SpaceCardData
 from yaml import YAMLError
 
 from esc_models.errors import InputError
-from esc_models.files import staged
+from esc_models.files import is_occupied, staged
 from esc_models.loading import load_pretrained
 from esc_models.pretrained.format import Name, find_file
 from esc_models.publishing.package import copy_package, dependencies, write_wheel
@@ -55,7 +55,7 @@ def exporting(
     upload: bool = False,
 ) -> Iterator[Path]:
     """Give a draft with the checkpoint, its card and what serves it, which becomes `folder`."""
-    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
+    if is_occupied(folder):
         raise InputError(f"{folder}: exists already; export to a new folder")
     model, processor = load_pretrained(name, conceptnet=conceptnet)
     _leave_this_machine(model, processor, must=upload or space)

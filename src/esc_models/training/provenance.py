@@ -12,8 +12,8 @@ from typing import Any
 from huggingface_hub import ModelCard, ModelCardData
 from yaml import YAMLError
 
-from esc_models.data.corpus import ESCONV_REPOSITORY
 from esc_models.data.dialogue import Dialogue
+from esc_models.data.hub import ESCONV_REPOSITORY, hub_name
 from esc_models.data.sample import EMPATHETIC_SAMPLE, SAMPLE
 from esc_models.pretrained.format import Name, find_file
 from esc_models.training.recipe import Recipe
@@ -65,7 +65,8 @@ def data_source(recipe: Recipe, learned: Sequence[Dialogue]) -> Source:
     if recipe.data in (SAMPLE, EMPATHETIC_SAMPLE):
         return Source(public_name(recipe.data), ("apache-2.0",))
     licenses = (recipe.data_license,) if recipe.data_license else ()
-    return Source(public_name(recipe.data), licenses, _hub_name(recipe.data))
+    on_hub = hub_name(recipe.data)
+    return Source(on_hub or public_name(recipe.data), licenses, on_hub)
 
 
 def base_source(backbone: Name) -> Source:
@@ -78,7 +79,8 @@ def base_source(backbone: Name) -> Source:
     names = _listed(card.datasets) if "esc-models" in _listed(card.tags) else ()
     corpora = tuple(known.get(name) or Source(name, hub_name=name) for name in names)
     name = str(backbone)
-    return Source(public_name(name), _listed(card.license), _hub_name(name), corpora=corpora)
+    on_hub = name if re.fullmatch(r"[\w.-]+/[\w.-]+", name) and not exists(name) else None
+    return Source(public_name(name), _listed(card.license), on_hub, corpora=corpora)
 
 
 def knowledge_licenses(recipe: Any, contents: Mapping[str, Any]) -> tuple[str, ...]:
@@ -102,10 +104,6 @@ def public_name(name: str) -> str:
     if name in (SAMPLE, EMPATHETIC_SAMPLE):
         return "the bundled model-written sample"
     return Path(name).resolve().name if exists(name) or Path(name).is_absolute() else name
-
-
-def _hub_name(name: str) -> str | None:
-    return name if re.fullmatch(r"[\w.-]+/[\w.-]+", name) and not exists(name) else None
 
 
 def _listed(field: str | list[str] | None) -> tuple[str, ...]:
