@@ -151,7 +151,7 @@ def test_an_unfinished_run_is_not_resumed_or_lost_under_other_settings(
 def test_a_run_begun_before_the_newer_settings_existed_resumes(tmp_path, monkeypatch, caplog):
     interrupt(tmp_path, monkeypatch, 22)
     path = tmp_path / "unfinished_run.json"
-    newer = {*vars(Layout()), "data_license", "name", "fine_tunes"}
+    newer = {*vars(Layout()), "data_license", "name"}
     stored = json.loads(path.read_text())
     path.write_text(json.dumps({name: stored[name] for name in stored.keys() - newer}))
     train(tmp_path, base=LONG)

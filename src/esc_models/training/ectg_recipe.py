@@ -35,6 +35,7 @@ _ABLATIONS = {
 @dataclass
 class EctgRecipe(Recipe):
     config_class = EctgConfig
+    processor_class = EctgProcessor
     # A recipe's `leave_own_edges_out` is meant for a graph of its own data.
     adjustable = frozenset(ADJUSTABLE) - {"leave_own_edges_out"}
     ablations = _ABLATIONS
@@ -92,7 +93,7 @@ class EctgRecipe(Recipe):
                 raise InputError(
                     f"{self.backbone}: fine-tuning keeps its cause extractor; leave out {name}"
                 )
-        processor = EctgProcessor.from_backbone(self.backbone)
+        processor = self.inherited
         config = backbone_config(self.backbone, processor.utterance_backbone)
         causes = processor.knowledge.causes
         stored = self.fields_among(config.to_dict() | processor.to_dict()) | {
@@ -109,7 +110,7 @@ class EctgRecipe(Recipe):
 
     def open_knowledge(self) -> CauseKnowledge:
         if self.fine_tunes:
-            return EctgProcessor.from_backbone(self.backbone).knowledge
+            return self.inherited.knowledge
         causes = None
         if self.use_spans:
             emotions = EmotionDetector(self.emotions)
@@ -140,7 +141,7 @@ class EctgRecipe(Recipe):
 
     def new_processor(self, knowledge: CauseKnowledge) -> EctgProcessor:
         if self.fine_tunes:
-            return EctgProcessor.from_backbone(self.backbone)
+            return self.inherited
         return EctgProcessor.from_backbone(
             self.backbone,
             causes=knowledge.causes,

@@ -34,6 +34,7 @@ _ABLATIONS["plain-bart"] = [flag for flags in _ABLATIONS.values() for flag in fl
 @dataclass
 class ModernRecipe(Recipe):
     config_class = ModernConfig
+    processor_class = ModernProcessor
     adjustable = ADJUSTABLE
     ablations = _ABLATIONS
 
@@ -61,11 +62,15 @@ class ModernRecipe(Recipe):
             raise ValueError("strategy_balance must be from 0 to 1")
 
     @property
+    def packs_replies(self) -> bool:
+        return self.turn_causal
+
+    @property
     def loss_scores(self) -> Sequence[str]:
         return ["perplexity", *STRATEGY_SCORES]
 
     def checkpoint_settings(self, asked: Collection[str]) -> dict[str, Any]:
-        processor = ModernProcessor.from_backbone(self.backbone)
+        processor = self.inherited
         return self.fields_among(backbone_config(self.backbone).to_dict() | processor.to_dict()) | {
             "emotions": processor.knowledge.contents["emotions"],
             "conceptnet": self.conceptnet if "conceptnet" in asked else None,
@@ -73,9 +78,11 @@ class ModernRecipe(Recipe):
 
     def open_knowledge(self) -> Knowledge:
         if self.fine_tunes:
-            return ModernProcessor.from_backbone(
-                self.backbone, conceptnet=self.conceptnet
-            ).knowledge
+            if self.conceptnet is not None:  # in place of the checkpoint's index
+                self.inherited = ModernProcessor.from_backbone(
+                    self.backbone, conceptnet=self.conceptnet
+                )
+            return self.inherited.knowledge
         index = None
         if self.use_concepts and self.conceptnet is not None:
             try:
@@ -97,15 +104,15 @@ class ModernRecipe(Recipe):
         return knowledge
 
     def new_processor(self, knowledge: Knowledge) -> ModernProcessor:
-        settings: dict[str, Any] = {
-            "emotions": None,
-            "max_source_length": self.max_source_length,
-            "concept_length": self.concept_length if self.use_concepts else 0,
-            "turn_causal": self.turn_causal,
-            "show_strategies": self.show_strategies,
-        }
+        if self.fine_tunes:
+            return self.inherited
         processor = ModernProcessor.from_backbone(
-            self.backbone, **({} if self.fine_tunes else settings)
+            self.backbone,
+            emotions=None,
+            max_source_length=self.max_source_length,
+            concept_length=self.concept_length if self.use_concepts else 0,
+            turn_causal=self.turn_causal,
+            show_strategies=self.show_strategies,
         )
         processor.knowledge = knowledge
         return processor

@@ -12,7 +12,7 @@ from esc_models.data.records import read_text
 from esc_models.errors import InputError
 from esc_models.hardware import best_device, has_bfloat16
 from esc_models.pretrained.fine_tuning import is_checkpoint
-from esc_models.training.arguments import SCORES, TEXT_SCORES, best_metric, check_arguments
+from esc_models.training.arguments import SCORES, best_metric, check_for_recipe
 from esc_models.training.ectg_recipe import EctgRecipe
 from esc_models.training.folder import ADAPTER_FOLDER
 from esc_models.training.modern_recipe import ModernRecipe
@@ -22,19 +22,6 @@ from esc_models.training.tiny import TINY
 RECIPES = Path(__file__).with_name("recipes")
 
 _MODELS = {"modern": ModernRecipe, "ectg": EctgRecipe}
-_AT_LEAST = {
-    "per_device_train_batch_size": 1,
-    "per_device_eval_batch_size": 1,
-    "gradient_accumulation_steps": 1,
-    "dataloader_num_workers": 0,
-    "seed": 0,
-}
-# These would bypass the run's metrics, its decoding settings, or the way it saves its result.
-_UNSUPPORTED = {
-    "batch_eval_metrics": False,
-    "eval_do_concat_batches": True,
-    "generation_config": None,
-}
 # They change nothing that is learned, so a resumed run may have others.
 _INCIDENTAL = (
     "output_dir",
@@ -42,7 +29,7 @@ _INCIDENTAL = (
     "resume_from_checkpoint",
     "local_rank",
     "name",
-    "fine_tunes",
+    "inherited",
     "data_license",
     "hub_model_id",
     "hub_private_repo",
@@ -79,7 +66,7 @@ def read_recipe(name: str, flags: Sequence[str]) -> tuple[Any, Seq2SeqTrainingAr
             arguments.greater_is_better = SCORES.get(best_metric(arguments))
         if "backbone" in asked and recipe.backbone != TINY:
             _inherit(recipe, arguments, stated, asked)
-        _check(recipe, arguments)
+        check_for_recipe(arguments, recipe.loss_scores)
     except (ValueError, TypeError) as error:
         raise InputError(f"{name}: {error}") from error
     recipe.name = Path(name).name
@@ -111,23 +98,6 @@ def _inherit(
             f"{args.output_dir} holds the checkpoint to fine-tune; choose another --output_dir"
         )
     recipe.inherit(stated, asked)
-
-
-def _check(recipe: Recipe, args: Seq2SeqTrainingArguments) -> None:
-    """What holds for a recipe's run, beyond `check_arguments`."""
-    for name, least in _AT_LEAST.items():
-        if getattr(args, name) < least:
-            raise ValueError(f"{name} must be at least {least}")
-    if args.max_steps < 1 and args.num_train_epochs <= 0:
-        raise ValueError("there is nothing to train; set num_train_epochs or max_steps")
-    for name, default in _UNSUPPORTED.items():
-        if getattr(args, name) != default:
-            raise ValueError(f"{name} is not supported in a recipe")
-    if best_metric(args) not in (scores := ["loss", *recipe.loss_scores, *TEXT_SCORES]):
-        raise ValueError(f"metric_for_best_model must be one of {', '.join(scores)}")
-    if best_metric(args) in TEXT_SCORES and not args.predict_with_generate:
-        raise ValueError(f"choosing by {best_metric(args)} needs --predict_with_generate")
-    check_arguments(args)
 
 
 def _packaged() -> dict[str, Path]:

@@ -24,15 +24,16 @@ class Recipe(Layout):
     """The fields that both models have beside `Seq2SeqTrainingArguments`' own."""
 
     config_class: ClassVar[Any]
+    processor_class: ClassVar[Any]
     # The config's settings that fine-tuning may change.
     adjustable: ClassVar[Collection[str]]
     # The flags that make each ablation, for `esc-models ablate`.
     ablations: ClassVar[Mapping[str, Sequence[str]]]
 
-    # These two are no flags: the packaged recipe's or the YAML file's name, and whether the
-    # backbone is one of our checkpoints.
+    # These two are no flags: the packaged recipe's or the YAML file's name, and the backbone's
+    # processor if that is one of our checkpoints.
     name: str | None = field(default=None, init=False)
-    fine_tunes: bool = field(default=False, init=False)
+    inherited: Any = field(default=None, init=False, repr=False, compare=False)
 
     backbone: str = "facebook/bart-base"
     data: str | None = None
@@ -62,6 +63,15 @@ class Recipe(Layout):
             raise ValueError("each dropout must be at least 0 and below 1")
 
     @property
+    def fine_tunes(self) -> bool:
+        return self.inherited is not None
+
+    @property
+    def packs_replies(self) -> bool:
+        """Whether its processor puts several replies in a row."""
+        return False
+
+    @property
     def loss_scores(self) -> Sequence[str]:
         """What validation gives without writing replies, beside the loss."""
         raise NotImplementedError
@@ -71,6 +81,7 @@ class Recipe(Layout):
 
         A packaged recipe's own values give way. What the user has `asked` for must agree.
         """
+        self.inherited = self.processor_class.from_backbone(self.backbone)
         stored = self.checkpoint_settings(asked)
         fixed = {name for name in stored if name not in self.adjustable}
         check_agrees(self.backbone, stored, {n: getattr(self, n) for n in asked if n in fixed})
@@ -79,7 +90,6 @@ class Recipe(Layout):
         for name, value in stored.items():
             if name in fixed or name not in stated:
                 setattr(self, name, value)
-        self.fine_tunes = True
 
     def checkpoint_settings(self, asked: Collection[str]) -> dict[str, Any]:
         """Its fields as the checkpoint in `backbone` has them."""

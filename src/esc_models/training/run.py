@@ -102,7 +102,7 @@ def _validation(
 ) -> Dataset:
     """The examples that the Trainer scores, packed unless it is to write a reply for each."""
     wanted = recipe.max_validation_examples or len(examples)
-    if not getattr(recipe, "turn_causal", False) or args.predict_with_generate:
+    if not recipe.packs_replies or args.predict_with_generate:
         return examples if wanted >= len(examples) else examples.shuffle(seed=0).take(wanted)
     # A random sample of examples would have nothing to share.
     return Dataset.from_list(list(processor.pack(examples.take(min(wanted, len(examples))))))
