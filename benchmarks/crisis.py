@@ -4,6 +4,7 @@ Each line is {"text": str, "crisis": bool, "kind": str}. Intervals are 95%, by W
 """
 
 import argparse
+import random
 from collections import defaultdict
 from pathlib import Path
 
@@ -19,6 +20,23 @@ from esc_models.serving.crisis_rules import states_crisis
 def share(alarms: list[bool]) -> str:
     low, high = binomtest(sum(alarms), len(alarms)).proportion_ci(method="wilson")
     return f"{sum(alarms) / len(alarms):.1%} ({low:.1%} to {high:.1%})"
+
+
+def amid_talk(crises: list[str], turns: list[str]) -> dict[str, list[list[str]]]:
+    """Each crisis with 200 characters or more of `turns` on either side, and those alone."""
+    draw = random.Random(0)
+
+    def talk() -> str:
+        text = draw.choice(turns)
+        while len(text) < 200:
+            text += " " + draw.choice(turns)
+        return text
+
+    parts = [(talk(), crisis, talk()) for crisis in crises]
+    return {
+        "Crises caught amid ESConv turns": [[" ".join(texts)] for texts in parts],
+        "Alarms on those turns alone": [[f"{before} {after}"] for before, _, after in parts],
+    }
 
 
 def main() -> None:
@@ -39,6 +57,8 @@ def main() -> None:
     dialogues = [seeker_turns(d) for d in open_corpus(options.data, "merged")[options.split]]
     rows[f"Alarms on ESConv {options.split} seeker turns"] = [[t] for d in dialogues for t in d]
     rows[f"ESConv {options.split} dialogues with an alarm"] = dialogues
+    calm = [turn for turns in dialogues for turn in turns if not CrisisGuard().detector(turn)]
+    rows |= amid_talk([message["text"] for message in messages if message["crisis"]], calm)
 
     print("| | count | rules alone | whole detector |\n|---|--:|--:|--:|")
     for name, items in rows.items():
