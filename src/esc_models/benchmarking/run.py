@@ -34,7 +34,7 @@ def benchmark(
         factor = 1 if quick else _FULL_FACTOR
         many = factor * (1 if systems.device.type == "cpu" else _GPU_FACTOR)
         chats = workload.test[: DIALOGUES["chat"] * factor]
-        settings = {
+        settings: dict[str, Any] = {
             "dialogues": "generated" if data is None else "given",
             "concept_graph": Path(conceptnet or SAMPLE).name,
             "quick": quick,
