@@ -9,9 +9,9 @@ import sys
 from contextlib import redirect_stdout
 from dataclasses import fields
 from pathlib import Path
-from typing import Any
 
 from esc_models.cli import evaluate
+from esc_models.cli.compare import add_table_arguments, print_comparison
 from esc_models.cli.options import positive
 from esc_models.data.layout import Layout
 from esc_models.data.splits import parse_split
@@ -21,13 +21,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("recipe", metavar="RECIPE", help="as for train")
     parser.add_argument("--output_dir", metavar="DIR", type=Path, required=True)
     parser.add_argument(
-        "--seed", metavar="N", type=int, nargs="+", default=[42], help="one run for each"
+        "--seed", metavar="N", type=int, nargs="+", default=[42], help="one run each (default: 42)"
     )
     parser.add_argument(
         "--only", metavar="SYSTEM", nargs="+", default=[], help="such as full without-memory"
     )
     parser.add_argument("--split", default="validation", help="to score (default: %(default)s)")
     parser.add_argument("--limit", metavar="N", type=positive, help="score the first N examples")
+    add_table_arguments(parser)
     parser.set_defaults(overrides=[])
 
 
@@ -35,27 +36,31 @@ def run(options: argparse.Namespace) -> None:
     from transformers.utils.logging import disable_progress_bar
 
     from esc_models.hardware import keep_freed_memory
-    from esc_models.training.ablation import plan_runs
-    from esc_models.training.reading import read_recipe
+    from esc_models.training.ablation import Ablation
 
     disable_progress_bar()
     keep_freed_memory()
-    split = parse_split(options.split, "--split")
-    scores = f"{split}-first-{options.limit}" if options.limit else split
-    flags = ["--disable_tqdm=no", *options.overrides]
+    split, systems = parse_split(options.split, "--split"), []
     with redirect_stdout(sys.stderr):
-        runs = plan_runs(options.recipe, flags, options.output_dir, options.seed, options.only)
+        flags = ["--disable_tqdm=no", *options.overrides]
+        ablation = Ablation(options.recipe, flags, options.output_dir)
+        runs = ablation.runs(options.seed, options.only)
+        ablation.begin(split)
+        corpus = ("data", "protocol", *(field.name for field in fields(Layout)))
+        scoring = {name: getattr(ablation.recipe, name) for name in corpus}
         for one in runs:
             one.train()
-            if not (one.folder / scores / "metrics.json").exists():
-                recipe, _ = read_recipe(one.recipe, one.flags)
-                _evaluate(one.model, one.folder / scores, recipe, split=split, limit=options.limit)
+            scores = one.folder / (f"{split}-first-{options.limit}" if options.limit else split)
+            if not (scores / "metrics.json").exists():
+                _evaluate(one.model, scores, **scoring, split=split, limit=options.limit)
+            systems.append(f"{one.system}={scores}")
+    print_comparison(systems, options)
 
 
-def _evaluate(model: Path, output_dir: Path, recipe: Any, **settings: Any) -> None:
+def _evaluate(model: Path, output_dir: Path, **settings: object) -> None:
+    """`esc-models evaluate`, with its defaults but for `settings`."""
     parser = argparse.ArgumentParser()
     evaluate.add_arguments(parser)
     options = parser.parse_args([f"--output_dir={output_dir}", "--", str(model)])
-    corpus = ("data", "protocol", *(field.name for field in fields(Layout)))
-    vars(options).update({name: getattr(recipe, name) for name in corpus}, **settings)
+    vars(options).update(settings)
     evaluate.run(options)

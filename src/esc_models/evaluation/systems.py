@@ -225,7 +225,8 @@ def _checked(row: Row, place: str) -> Row:
             if not isinstance(concepts, list) or not all(isinstance(c, str) for c in concepts):
                 raise InputError(f'{place}, "{key}": expected a list of texts: {concepts!r:.60}')
             row[key] = concepts
-    if (losses := row.pop("losses", None)) is not None:
+    # ECTG without its generator has no kind of loss, and so counts no tokens.
+    if (losses := row.pop("losses", None)) not in (None, {}):
         if not isinstance(losses, dict) or not all(map(_is_loss, losses.values())):
             raise InputError(
                 f'{place}, "losses": expected nats by kind, such as {{"perplexity": 41.5}}, '

@@ -1,12 +1,15 @@
 """A model and its ablations as runs in one folder, all with the same budget."""
 
+import hashlib
 import json
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from esc_models.data.corpus import open_corpus
 from esc_models.errors import InputError
+from esc_models.evaluation.selection import select
 from esc_models.files import staged
 from esc_models.pretrained.format import read_json, reading
 from esc_models.training.folder import RunFolder
@@ -15,24 +18,28 @@ from esc_models.training.run import train
 
 logger = logging.getLogger(__name__)
 
-WHOLE = "full"
-
 _SETTINGS = "ablation.json"
 
 
 @dataclass(frozen=True)
 class Run:
-    """One system with one seed. Its `folder` holds `model/` and that model's scores."""
+    """One system with one seed. Its `folder` holds the model, and that model's scores."""
 
     system: str
     seed: int
     folder: Path
     recipe: str
-    flags: Sequence[str]
+    shared_flags: Sequence[str]
+    own_flags: Sequence[str]
 
     @property
     def model(self) -> Path:
         return self.folder / "model"
+
+    @property
+    def flags(self) -> list[str]:
+        place = [f"--seed={self.seed}", f"--output_dir={self.model}"]
+        return [*self.shared_flags, *self.own_flags, *place]
 
     def train(self) -> None:
         """From the start, from its last checkpoint, or not at all if it has finished."""
@@ -41,41 +48,51 @@ class Run:
             train(*read_recipe(self.recipe, self.flags))
 
 
-def plan_runs(
-    recipe: str, flags: Sequence[str], folder: Path, seeds: Sequence[int], only: Sequence[str]
-) -> list[Run]:
-    """The runs, each checked before any is trained. `folder` is claimed for these settings."""
-    whole, arguments = read_recipe(recipe, [*flags, f"--output_dir={folder}"])
-    if whole.fine_tunes:
-        raise InputError(f"{whole.backbone}: a checkpoint's parts are fixed; ablate a plain model")
-    if arguments.push_to_hub or arguments.resume_from_checkpoint or arguments.world_size > 1:
-        raise InputError(
-            "ablate runs in one process, resumes by itself and uploads nothing; leave out "
-            "torchrun, --resume_from_checkpoint and --push_to_hub"
-        )
-    systems = {WHOLE: [], **whole.ablations}
-    if unknown := [name for name in only if name not in systems]:
-        raise InputError(f"--only: no system {unknown[0]!r}; there are {', '.join(systems)}")
-    runs = []
-    for seed in dict.fromkeys(seeds):
-        for system in [name for name in systems if name in (only or systems)]:
-            place = folder / system / f"seed-{seed}"
-            own = [*systems[system], f"--seed={seed}", f"--output_dir={place / 'model'}"]
-            runs.append(Run(system, seed, place, recipe, [*flags, *own]))
-            read_recipe(recipe, runs[-1].flags)
-    _claim(folder, recipe_settings(whole, arguments) | {"seed": None})
-    return runs
+class Ablation:
+    """Whatever would fail after hours is checked here, before the first run."""
 
+    def __init__(self, name: str, flags: Sequence[str], folder: Path) -> None:
+        self._name, self._flags, self._folder = name, flags, folder
+        self.recipe, self._args = read_recipe(name, [*flags, f"--output_dir={folder}"])
+        if self.recipe.fine_tunes:
+            raise InputError(
+                f"{self.recipe.backbone}: a checkpoint's parts are fixed; start from a plain model"
+            )
+        if self._args.push_to_hub or self._args.resume_from_checkpoint or self._args.world_size > 1:
+            raise InputError(
+                "ablate runs in one process, resumes by itself and uploads nothing; leave out "
+                "torchrun, --resume_from_checkpoint and --push_to_hub"
+            )
 
-def _claim(folder: Path, settings: dict[str, object]) -> None:
-    """Runs with other settings would be no ablations of each other."""
-    if not any(folder.glob("*/seed-*/model/*")):
-        with staged(folder / _SETTINGS) as draft:
-            draft.write_text(json.dumps(settings, indent=2), "utf-8")
-    with reading(folder):
-        earlier = read_json(folder, _SETTINGS, {})
-    if changed := [name for name, value in settings.items() if earlier.get(name, value) != value]:
-        raise InputError(
-            f"{folder}: holds runs with another {changed[0]} ({earlier[changed[0]]}); repeat "
-            "their settings, or choose another --output_dir"
-        )
+    def runs(self, seeds: Sequence[int], only: Sequence[str]) -> list[Run]:
+        """For each seed the full model and its ablations, or `only` those."""
+        systems = {"full": [], **self.recipe.ablations}
+        if unknown := [name for name in only if name not in systems]:
+            raise InputError(f"--only: no system {unknown[0]!r}; there are {', '.join(systems)}")
+        runs = [
+            Run(name, seed, self._folder / name / f"seed-{seed}", self._name, self._flags, flags)
+            for seed in dict.fromkeys(seeds)
+            for name, flags in systems.items()
+            if name in (only or systems)
+        ]
+        for run in runs:
+            read_recipe(run.recipe, run.flags)
+        return runs
+
+    def begin(self, split: str) -> None:
+        """Claim the folder: runs with other settings would be no ablations of each other."""
+        corpus = open_corpus(self.recipe.data, self.recipe.protocol, self.recipe)
+        select(corpus, self.recipe.protocol, split, limit=1)
+        digest = hashlib.sha256(repr(corpus).encode()).hexdigest()
+        settings = recipe_settings(self.recipe, self._args) | {"data": digest, "seed": None}
+        if not any(self._folder.glob("*/seed-*/model/*")):
+            with staged(self._folder / _SETTINGS) as draft:
+                draft.write_text(json.dumps(settings, indent=2), "utf-8")
+        with reading(self._folder):
+            earlier = read_json(self._folder, _SETTINGS, {})
+        # A later release may know more settings.
+        if changed := [n for n, value in settings.items() if earlier.get(n, value) != value]:
+            raise InputError(
+                f"{self._folder}: holds runs with another {changed[0]}; repeat the settings in its "
+                f"{_SETTINGS}, or choose another --output_dir"
+            )
