@@ -1,5 +1,10 @@
+import logging
+import shutil
+from dataclasses import replace
+
 import pytest
 import torch
+from safetensors.torch import load_file, save_file
 
 from esc_models import CauseExtractor, InputError
 from esc_models.data.corpus import read_corpus
@@ -100,3 +105,18 @@ def test_a_corpus_without_a_repeated_transition_is_refused():
         learn_graph(
             [Dialogue(read_corpus(SAMPLE_DIALOGUES)["train"][0].utterances[:2])], causes=None
         )
+
+
+def test_a_backbone_is_reported_for_lacking_its_own_weights_and_not_the_head(
+    extractor, tmp_path, caplog, monkeypatch
+):
+    monkeypatch.setattr(logging.getLogger("transformers"), "propagate", True)
+    caplog.set_level(logging.WARNING, "transformers")
+    extractor.pointer.network()
+    assert not caplog.text
+    shutil.copytree(extractor.pointer.backbone, tmp_path, dirs_exist_ok=True)
+    weights = load_file(tmp_path / "model.safetensors")
+    del weights["embeddings.LayerNorm.bias"]
+    save_file(weights, tmp_path / "model.safetensors")
+    replace(extractor.pointer, backbone=str(tmp_path)).network()
+    assert "lacks weights, such as bert.embeddings.LayerNorm.bias" in caplog.text

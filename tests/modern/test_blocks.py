@@ -90,3 +90,17 @@ def test_unpacking_gives_back_every_example(processor, said, protocol):
         for number, block in enumerate(row["reply_blocks"])
     ]
     assert unpacked == [(example["input_ids"], example["labels"]) for example in examples * 2]
+
+
+@given(st.lists(st.tuples(st.booleans(), st.integers(0, 90)), min_size=1, max_size=12))
+def test_the_messages_reported_as_kept_are_those_that_the_source_spells_whole(processor, shapes):
+    dialogue = Dialogue(
+        tuple(
+            Utterance("seeker" if seeker else "supporter", f"<{n}{' job' * words} {n}>")
+            for n, (seeker, words) in enumerate(shapes)
+        )
+    )
+    stops = range(len(shapes) + 1)
+    texts = [processor.tokenizer.decode(r["input_ids"]) for r in processor.encode(dialogue, stops)]
+    whole = [sum(f": {u.text}" in text for u in dialogue.utterances) for text in texts]
+    assert processor.kept_messages(dialogue, stops) == whole

@@ -1,3 +1,6 @@
+import inspect
+from types import MethodType
+
 import pytest
 import torch
 from hypothesis import given, settings
@@ -183,3 +186,11 @@ def test_the_encoders_start_alike_but_share_only_the_token_embeddings(model):
 def test_a_wrong_setting_is_named(backbone, wrong):
     with pytest.raises(InputError, match=next(iter(wrong))):
         Modern.from_backbone(backbone, **wrong)
+
+
+def test_it_writes_the_same_after_accelerate_undoes_mixed_precision(new_model, batch_of):
+    model, batch = new_model(), inputs(batch_of(0))
+    expected = model.generate(**batch, **SHORT)
+    # What `unwrap_model(keep_fp32_wrapper=False)` leaves: `forward` without its decorator.
+    model.forward = MethodType(inspect.unwrap(Modern.forward), model)
+    assert model.generate(**batch, **SHORT).equal(expected)

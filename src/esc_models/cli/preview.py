@@ -1,12 +1,9 @@
 """What a model's processor makes of a corpus: how much it cuts, and one example in full."""
 
 import argparse
-import copy
-from bisect import bisect_right
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate
 from typing import Any
 
 from tqdm import tqdm
@@ -16,18 +13,13 @@ from esc_models.data.crowd_talk import is_crowd_talk
 from esc_models.data.dialogue import Dialogue
 from esc_models.data.protocols import Example, as_read, cut_examples
 from esc_models.ectg.processing import EctgProcessor
-from esc_models.ectg.source import spell
 from esc_models.errors import InputError
 from esc_models.knowledge.annotation import Knowledge
 from esc_models.knowledge.cause_knowledge import CauseKnowledge
 from esc_models.modern.processing import ModernProcessor
-from esc_models.modern.source import Segment, text_ids
 from esc_models.pretrained.format import read_json, reading
 from esc_models.training.ectg_recipe import EctgRecipe
 from esc_models.training.reading import read_recipe
-
-# Detecting every message's emotion would take minutes, and its word is a token or two.
-_ANY_EMOTION = "neutral"
 
 
 @dataclass
@@ -49,11 +41,11 @@ class Preview:
                 continue
             stops = [example.start for example in examples]
             read = as_read(dialogue, self.protocol)
-            for stop, kept in zip(stops, self._kept(read, stops), strict=True):
+            for stop, kept in zip(stops, self.processor.kept_messages(read, stops), strict=True):
                 messages = stop + bool(dialogue.situation)
                 counts.update(messages=messages, messages_lost=messages - kept)
                 counts.update(histories_cut=int(kept < messages))
-            replies = self._reply_lengths([example.reply for example in examples])
+            replies = self.processor.reply_lengths([example.reply for example in examples])
             counts["replies_cut"] += sum(n > self.processor.max_reply_length for n in replies)
         return {k: counts[k] for k in ("histories_cut", "messages", "messages_lost", "replies_cut")}
 
@@ -69,71 +61,7 @@ class Preview:
             "input_ids": row["input_ids"],
             "target": decode(reply["labels"], clean_up_tokenization_spaces=False),
             "labels": reply["labels"],
-        } | self._beside_the_text(example, row, reply)
-
-    def _kept(self, dialogue: Dialogue, stops: Sequence[int]) -> list[int]:
-        """For each stop, how many messages of its history the source holds whole."""
-        raise NotImplementedError
-
-    def _reply_lengths(self, replies: Sequence[str]) -> list[int]:
-        raise NotImplementedError
-
-    def _beside_the_text(self, example: Example, row: Any, reply: Any) -> dict[str, Any]:
-        raise NotImplementedError
-
-
-class _ModernPreview(Preview):
-    def _kept(self, dialogue: Dialogue, stops: Sequence[int]) -> list[int]:
-        tokenizer, knowledge = self.processor.tokenizer, self.processor.knowledge
-        [dialogue] = replace(knowledge, emotions=None).annotate([dialogue])
-        if knowledge.emotions:
-            felt = (replace(utterance, emotion=_ANY_EMOTION) for utterance in dialogue.utterances)
-            dialogue = replace(dialogue, utterances=tuple(felt))
-        texts = (f" {utterance.text}" for utterance in dialogue.utterances)
-        situation, *messages = text_ids(tokenizer, [dialogue.situation, *texts])
-        kept = []
-        for stop, row in zip(stops, self.processor.encode(dialogue, stops), strict=True):
-            tokens = Counter(zip(row["input_ids"], row["segment_ids"], strict=True))
-            whole = tokens[tokenizer.eos_token_id, Segment.HISTORY]
-            # Only the newest message is ever cut short; the others stay or go.
-            if stop and _spelled(messages[stop - 1]) not in _spelled(row["input_ids"]):
-                whole -= 1
-            kept.append(whole + (0 < len(situation) < row["segment_ids"].count(Segment.SITUATION)))
-        return kept
-
-    def _reply_lengths(self, replies: Sequence[str]) -> list[int]:
-        return [len(ids) + 2 for ids in text_ids(self.processor.tokenizer, replies)]
-
-    def _beside_the_text(self, example: Example, row: Any, reply: Any) -> dict[str, Any]:
-        return {"strategy": example.strategy if reply["strategy_labels"] >= 0 else None}
-
-
-class _EctgPreview(Preview):
-    def _kept(self, dialogue: Dialogue, stops: Sequence[int]) -> list[int]:
-        # What is cut does not depend on the concepts, which are slow to find.
-        bare = copy.copy(self.processor)
-        bare.use_graph, bare.knowledge = False, CauseKnowledge()
-        told = [dialogue.situation] * bool(dialogue.situation)
-        texts = told + [utterance.text for utterance in dialogue.utterances]
-        starts = [0, *accumulate(map(len, spell(bare.tokenizer, texts)["input_ids"]))]
-        kept = []
-        for stop, row in zip(stops, bare.encode(dialogue, stops), strict=True):
-            ids, end = row["input_ids"], stop + len(told)
-            read = len(ids) - 1 - ids.count(bare.tokenizer.sep_token_id)
-            kept.append(max(end - bisect_right(starts, starts[end] - read - 1), 0))
-        return kept
-
-    def _reply_lengths(self, replies: Sequence[str]) -> list[int]:
-        return [len(ids) + 1 for ids in spell(self.processor.tokenizer, replies)["input_ids"]]
-
-    def _beside_the_text(self, example: Example, row: Any, reply: Any) -> dict[str, Any]:
-        if not self.processor.use_graph:
-            return {"concepts": row["concepts"]} if self.processor.from_checkpoint else {}
-        names = self.processor.graph.concepts
-        return {
-            "concepts": [names[n] for turn in reversed(row["context_concepts"]) for n in turn],
-            "target_concepts": [names[n] for n in reply["concept_labels"]],
-        }
+        } | processor.describe(row | reply)
 
 
 def open_recipe(name: str, options: argparse.Namespace) -> Any:
@@ -151,11 +79,11 @@ def preview_checkpoint(
         kind = read_json(name, "processor_config.json", {}).get("processor_class")
     if kind == EctgProcessor.__name__:
         processor = EctgProcessor.from_pretrained(name, conceptnet=conceptnet)
-        return _EctgPreview(processor, protocol, [])
+        return Preview(processor, protocol, [])
     if kind != ModernProcessor.__name__:
         raise InputError(f"{name}: not a MODERN or ECTG checkpoint")
     modern = ModernProcessor.from_backbone(name, conceptnet=conceptnet)
-    return _ModernPreview(_fitted(modern, train), protocol, [])
+    return Preview(_fitted(modern, train), protocol, [])
 
 
 def preview_recipe(
@@ -170,7 +98,7 @@ def preview_recipe(
     elif isinstance(recipe, EctgRecipe):
         bare = replace(recipe.with_backbones(train, seed=42), use_graph=False)
         note = "Concepts are not shown: training learns them. Pass --model for a checkpoint's."
-        preview = _EctgPreview(bare.new_processor(CauseKnowledge()), protocol, [note])
+        preview = Preview(bare.new_processor(CauseKnowledge()), protocol, [note])
     else:
         preview = _modern_preview(
             recipe.with_backbones(train, seed=42), conceptnet, train, protocol
@@ -196,13 +124,8 @@ def _modern_preview(
             room = f"{processor.concept_length} more tokens are set aside for them"
             processor.max_source_length -= processor.concept_length
         notes.append(f"Concepts are not shown without --conceptnet FILE. {room}.")
-    return _ModernPreview(processor, protocol, notes)
+    return Preview(processor, protocol, notes)
 
 
 def _fitted(processor: ModernProcessor, train: Sequence[Dialogue]) -> ModernProcessor:
     return processor.fit(Knowledge(concepts=processor.knowledge.concepts).annotate(train))
-
-
-def _spelled(ids: Sequence[int]) -> str:
-    """A character for each token, so that a run of them can be searched for."""
-    return "".join(map(chr, ids))

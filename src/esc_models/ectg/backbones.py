@@ -4,14 +4,15 @@ from dataclasses import fields
 from typing import Any
 
 import torch
-from huggingface_hub.errors import StrictDataclassError
 from torch import nn
 from transformers import AutoConfig, BartModel, BertConfig, BertModel, PreTrainedConfig
 
 from esc_models.ectg.configuration import EctgConfig
 from esc_models.errors import InputError
+from esc_models.pretrained.config import derived_config
 from esc_models.pretrained.fine_tuning import DROPOUTS, changed_config, is_checkpoint, stored_config
 from esc_models.pretrained.format import Name, lasting_name, reading
+from esc_models.pretrained.lora import BART_LINEAR
 from esc_models.pretrained.model import load_whole
 
 DEFAULT_ENCODER = "google-bert/bert-base-uncased"
@@ -30,7 +31,6 @@ ADJUSTABLE = (
     "lora_skipped_layers",
 )
 
-_LEFTOVERS = {"architectures": None, "dtype": None}
 # Beside a BERT encoder the decoder is new, and has these sizes unless settings give others.
 _NEW_DECODER = {"decoder_layers": 6, "decoder_attention_heads": 8, "decoder_ffn_dim": 2048}
 
@@ -70,10 +70,7 @@ def backbone_config(backbone: Name, encoder: Name, **settings: Any) -> EctgConfi
         "utterance_encoder": _bert_settings(read_config(encoder, "bert"), settings),
         "utterance_backbone": lasting_name(encoder),
     }
-    try:
-        return EctgConfig(**inherited | _LEFTOVERS | settings)
-    except StrictDataclassError as error:
-        raise InputError(" ".join(str(error).split())) from error
+    return derived_config(EctgConfig, inherited, settings)
 
 
 def backbone_weights(backbone: Name, config: EctgConfig) -> dict[str, torch.Tensor]:
@@ -89,6 +86,23 @@ def backbone_weights(backbone: Name, config: EctgConfig) -> dict[str, torch.Tens
         bart.decoder.layers = _evenly_spaced(bart.decoder.layers, config.decoder_layers)
         weights |= bart.state_dict()
     return weights
+
+
+def lora_options(config: EctgConfig) -> dict[str, Any]:
+    layer = "".join(rf"(?!{number}\.)" for number in range(config.lora_skipped_layers)) + r"\d+"
+    bert = rf"encoder\.layer\.{layer}\..*\.(query|key|value|dense)"
+    adapted = [rf"(utterance_)?encoder\.{bert}", rf"encoder\.layers\.{layer}{BART_LINEAR}"]
+    new = []
+    if config.use_graph:
+        new += ["concept_decoder", "insertion"]
+    if config.use_copy:
+        new += ["copy_attention"]
+    if not config.bert_encoder:
+        adapted += [rf"decoder\.layers\.\d+{BART_LINEAR}"]
+    elif config.use_copy:
+        new += [f"decoder.layers.{number}" for number in range(config.decoder_layers)]
+        new += ["decoder.embed_positions", "decoder.layernorm_embedding"]
+    return {"target_modules": "|".join(adapted), "modules_to_save": new}
 
 
 def _checkpoint_config(checkpoint: Name, settings: dict[str, Any]) -> EctgConfig:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from esc_models.knowledge.processing import pad_rows
 from esc_models.knowledge.transitions import TransitionGraph
 
 _PADDING = {"concept_input_ids": -1, "labels": -100, "concept_labels": -1, "token_concepts": -1}
@@ -13,7 +14,7 @@ _PADDING = {"concept_input_ids": -1, "labels": -100, "concept_labels": -1, "toke
 def collate(
     rows: Sequence[Mapping[str, Any]], pad_token_id: int, graph: TransitionGraph | None
 ) -> dict[str, np.ndarray]:
-    ids = _pad([row["input_ids"] for row in rows], -1)
+    ids = pad_rows([row["input_ids"] for row in rows], -1)
     batch = {
         "input_ids": np.where(ids >= 0, ids, pad_token_id),
         "attention_mask": (ids >= 0).astype(np.int64),
@@ -24,22 +25,15 @@ def collate(
             [distinct.setdefault(tuple(turn), len(distinct)) for turn in row["utterance_ids"]]
             for row in rows
         ]
-        batch["utterance_ids"] = _pad(list(distinct), -1)
-        batch["utterance_numbers"] = _pad(numbers, -1)
-        concepts = _pad([turn for row in rows for turn in row["context_concepts"]], -1)
+        batch["utterance_ids"] = pad_rows(list(distinct), -1)
+        batch["utterance_numbers"] = pad_rows(numbers, -1)
+        concepts = pad_rows([turn for row in rows for turn in row["context_concepts"]], -1)
         placed = np.full((*batch["utterance_numbers"].shape, concepts.shape[1]), -1)
         placed[batch["utterance_numbers"] >= 0] = concepts
         batch |= {"context_concepts": placed, "edge_counts": graph.edge_counts(placed[:, 0])}
     for name, padding in _PADDING.items():
         if any(name in row for row in rows):
-            batch[name] = _pad([row.get(name, ()) for row in rows], padding)
+            batch[name] = pad_rows([row.get(name, ()) for row in rows], padding)
     if "concept_input_ids" in batch:
         batch["concepts_given"] = np.array(["concept_input_ids" in row for row in rows])
     return batch
-
-
-def _pad(rows: Sequence[Sequence[int]], value: int) -> np.ndarray:
-    padded = np.full((len(rows), max(1, *map(len, rows))), value, dtype=np.int64)
-    for target, row in zip(padded, rows, strict=True):
-        target[: len(row)] = row
-    return padded

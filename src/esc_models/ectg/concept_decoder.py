@@ -38,6 +38,11 @@ class Context(NamedTuple):
     heads: Tensor
     tails: Tensor
 
+    def memory(self, states: Tensor, concepts: Tensor) -> tuple[Tensor, Tensor]:
+        """What the Insertion Transformer reads, and its mask: hdc for `concepts`, then H_cls."""
+        mask = pad(concepts >= 0, (1, 0), value=True)
+        return torch.cat([states, self.utterances], 1), torch.cat([mask, self.mask], 1)
+
 
 def without_own_edges(counts: Any, reply_concepts: Tensor | None) -> Tensor:
     """Drop from `counts` [batch, heads, vertices] the edges that need this very reply to be kept.

@@ -6,8 +6,8 @@ from typing import Any
 from huggingface_hub.dataclasses import strict
 from transformers import BartConfig
 
-from esc_models.pretrained.config import VersionedConfig
-from esc_models.pretrained.format import FORMAT_VERSION, SHIM
+from esc_models.pretrained.config import VersionedConfig, auto_map
+from esc_models.pretrained.format import FORMAT_VERSION
 
 
 @strict
@@ -82,11 +82,7 @@ class EctgConfig(VersionedConfig, BartConfig):
 
     def __post_init__(self, **kwargs: Any) -> None:
         super().__post_init__(**kwargs)
-        self.auto_map = {
-            "AutoConfig": f"{SHIM}.EctgConfig",
-            "AutoModel": f"{SHIM}.EctgForConditionalGeneration",
-            "AutoModelForSeq2SeqLM": f"{SHIM}.EctgForConditionalGeneration",
-        }
+        self.auto_map = auto_map("EctgConfig", "EctgForConditionalGeneration")
 
     def validate_ectg(self) -> None:
         if not (self.use_copy or self.use_graph):

@@ -5,27 +5,25 @@ from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy, pad
-from transformers import BertConfig, BertModel, GenerationConfig, GenerationMixin
+from transformers import BertConfig, BertModel, GenerationMixin
 from transformers.models.bart.modeling_bart import BartDecoder, BartEncoder
 from transformers.utils import can_return_tuple
 
-from esc_models.ectg import unpadded
-from esc_models.ectg.backbones import backbone_config, backbone_weights
+from esc_models.ectg import generator, unpadded
+from esc_models.ectg.backbones import backbone_config, backbone_weights, lora_options
 from esc_models.ectg.concept_decoder import ConceptDecoder, Context, without_own_edges
 from esc_models.ectg.configuration import EctgConfig
-from esc_models.ectg.copying import CopyAttention, label_losses, log_mixture
+from esc_models.ectg.copying import CopyAttention
 from esc_models.ectg.forcing import Forced, vertex_numbers
 from esc_models.ectg.inserting import generate_by_insertion
 from esc_models.ectg.insertion import InsertionTransformer
-from esc_models.ectg.layers import compact
 from esc_models.ectg.outputs import EctgEncoderOutput, EctgOutput
 from esc_models.ectg.processing import EctgProcessor
-from esc_models.ectg.sampled_softmax import sampled_logits
 from esc_models.ectg.unpadded import UNPADDED, Layout
 from esc_models.errors import InputError
 from esc_models.pretrained.fine_tuning import is_checkpoint
 from esc_models.pretrained.format import Name
+from esc_models.pretrained.generation import new_generation_config, split_arguments
 from esc_models.pretrained.model import WholeModel
 
 _COPY_SIZE = 128
@@ -39,6 +37,7 @@ _SOURCE = (
     "concept_input_ids",
     "concepts_given",
 )
+_GOLD = ("labels", "concept_labels", "token_concepts")
 
 
 class EctgForConditionalGeneration(WholeModel, GenerationMixin):
@@ -67,13 +66,7 @@ class EctgForConditionalGeneration(WholeModel, GenerationMixin):
             self._tied_weights_keys = dict.fromkeys(
                 ("decoder.embed_tokens.weight", "lm_head.weight"), f"encoder.{words}.weight"
             )
-        self.generation_config = GenerationConfig(
-            bos_token_id=config.bos_token_id,
-            eos_token_id=config.eos_token_id,
-            pad_token_id=config.pad_token_id,
-            decoder_start_token_id=config.decoder_start_token_id,
-            max_new_tokens=64,
-        )
+        self.generation_config = new_generation_config(config)
         self.post_init()
 
     @classmethod
@@ -84,15 +77,13 @@ class EctgForConditionalGeneration(WholeModel, GenerationMixin):
         decoder too. `settings` are fields of `EctgConfig`. An ECTG checkpoint gives all its weights
         and settings, and needs the processor that `from_backbone` made of it.
         """
-        if is_checkpoint(backbone, EctgConfig):
-            config = backbone_config(backbone, processor.utterance_backbone, **settings)
-            processor.check_matches(config)
-            return cls._starting_from(backbone, config)
-        settings = processor.model_settings() | settings
+        is_new = not is_checkpoint(backbone, EctgConfig)
+        if is_new:
+            settings = processor.model_settings() | settings
         config = backbone_config(backbone, processor.utterance_backbone, **settings)
         processor.check_matches(config)
-        model = cls._on_backbone(backbone, config)
-        if config.use_graph and (vectors := processor.graph.vectors) is not None:
+        model = cls._starting_from(backbone, config)
+        if is_new and config.use_graph and (vectors := processor.graph.vectors) is not None:
             model.concept_decoder.start_from(vectors, processor.vertex_tokens)
         return model
 
@@ -133,27 +124,22 @@ class EctgForConditionalGeneration(WholeModel, GenerationMixin):
         """
         if "concepts" in kwargs:
             raise InputError("to force concepts, pass encoder_outputs=encode(..., concepts=...)")
-        config, terms, chosen, context = self.config, {}, None, None
+        config, context, chosen = self.config, None, None
+        terms: dict[str, Tensor] = {}
         if encoder_outputs is None:
             if self.training and config.leave_own_edges_out and config.use_graph:
                 edge_counts = without_own_edges(edge_counts, concept_labels)
             context = self._read(utterance_ids, utterance_numbers, context_concepts, edge_counts)
         if context and labels is not None and concept_labels is not None:
-            gold = concept_labels
-            if self.training and config.shuffle_concepts:
-                gold = gold.gather(1, torch.rand(gold.shape, device=gold.device).argsort(1))
-            targets = self.concept_decoder.targets(context, gold, config.max_concepts)
-            terms["concept_loss"], states, odds = self.concept_decoder.learn(context, targets)
-            terms["insertion_loss"] = self._refine(context, targets, states, labels, token_concepts)
-            if self.training:
-                noise = config.concept_swap, config.concept_dropout
-                chosen = self.concept_decoder.noised(targets, odds, *noise)
+            terms, chosen = self._learn_concepts(context, concept_labels, labels, token_concepts)
         encoded = encoder_outputs or self._encode(
             input_ids, attention_mask, context, concept_input_ids, concepts_given, chosen
         )
         if labels is None:
-            return self._decode(encoded, decoder_input_ids, cache, use_cache, **kwargs)
-        losses, lengths, logits = self._score(encoded, labels, with_logits=not self.training)
+            return generator.decode(self, encoded, decoder_input_ids, cache, use_cache, **kwargs)
+        losses, lengths, logits = generator.score(
+            self, encoded, labels, with_logits=not self.training
+        )
         if config.use_copy:
             terms["generation_loss"] = losses.sum() / lengths.sum()
         weights = {"concept_loss": config.concept_loss_weight}
@@ -165,6 +151,76 @@ class EctgForConditionalGeneration(WholeModel, GenerationMixin):
             reply_lengths=lengths,
             concept_ids=encoded.concept_ids,
             concept_labels=concept_labels,
+        )
+
+    def _read(self, ids: Any, numbers: Any, concepts: Any, edges: Any) -> Context | None:
+        """H_cls and hs_n."""
+        if not self.config.use_graph:
+            return None
+        if any(part is None for part in (ids, numbers, concepts, edges)):
+            raise InputError("ECTG needs all of the processor's tensors: pass **processor(...)")
+        states = unpadded.encode(self.utterance_encoder, ids, Layout(ids >= 0))[:, 0]
+        return self.concept_decoder.read(states[numbers], numbers >= 0, concepts, edges > 0)
+
+    def _learn_concepts(
+        self, context: Context, gold: Tensor, labels: Tensor, spelled: Tensor | None
+    ) -> tuple[dict[str, Tensor], Tensor | None]:
+        """L_c and L_g, and in training the concepts that the generator is to read."""
+        config, decoder = self.config, self.concept_decoder
+        if self.training and config.shuffle_concepts:
+            gold = gold.gather(1, torch.rand(gold.shape, device=gold.device).argsort(1))
+        targets = decoder.targets(context, gold, config.max_concepts)
+        concept_loss, states, odds = decoder.learn(context, targets)
+        insertion_loss = self._refine(context, targets, states, labels, spelled)
+        terms = {"concept_loss": concept_loss, "insertion_loss": insertion_loss}
+        if not self.training:
+            return terms, None
+        return terms, decoder.noised(targets, odds, config.concept_swap, config.concept_dropout)
+
+    def _refine(
+        self, context: Context, targets: Tensor, states: Tensor, labels: Tensor, spelled: Any
+    ) -> Tensor:
+        """L_g, with the concepts' tokens kept and a random part of the rest; in scoring, half."""
+        reply = labels.where((labels >= 0) & (labels != self.config.eos_token_id), -1)
+        if self.training:
+            chances = torch.rand(reply.shape, device=reply.device)
+            kept = chances < torch.rand_like(chances[:, :1])
+        else:
+            kept = torch.arange(reply.size(1), device=reply.device) % 2 == 1
+        kept = kept | (spelled[..., None] == targets[:, None]).any(2) & (spelled >= 0)
+        return self.insertion.loss(reply, kept & (reply >= 0), *context.memory(states, targets))
+
+    def _encode(
+        self,
+        input_ids: Any,
+        attention_mask: Tensor | None,
+        context: Context | None,
+        forced: Tensor | None,
+        given: Tensor | None,
+        chosen: Tensor | None = None,
+    ) -> EctgEncoderOutput:
+        """Predict concepts unless they are `chosen` or `forced`, and read them with the context."""
+        config, found = self.config, {}
+        heads = tokens = input_ids.new_full((len(input_ids), 1), -1)
+        given = torch.zeros_like(heads[:, 0]).bool() if given is None else given.bool()
+        if context and chosen is None:
+            wanted = config.max_concepts, config.stop_threshold
+            chosen, heads = self.concept_decoder.predict(context, *wanted)
+            chosen = chosen.masked_fill(given[:, None], -1)
+            states, _ = self.concept_decoder.states(context, chosen)
+            found["concept_states"], found["concept_mask"] = context.memory(states, chosen)
+        if chosen is not None:
+            tokens = self.concept_decoder.spell(chosen).masked_fill(given[:, None], -1)
+        if forced is not None:
+            tokens = torch.cat([tokens, forced], 1)
+        if config.use_copy:
+            found |= generator.read(self, input_ids, attention_mask, tokens)
+        return EctgEncoderOutput(
+            **found,
+            concept_ids=heads if chosen is None else chosen,
+            head_ids=heads,
+            given=given,
+            concept_input_ids=tokens,
         )
 
     def encode(
@@ -217,26 +273,21 @@ class EctgForConditionalGeneration(WholeModel, GenerationMixin):
             non_autoregressive: Write with the Insertion Transformer, as "w/o copy" always does.
                 It heeds do_sample, temperature, num_return_sequences and the greatest length.
         """
-        # Seq2SeqTrainer passes every column of a batch, the gold ones included.
-        for gold in ("labels", "concept_labels", "token_concepts"):
-            kwargs.pop(gold, None)
-        if kwargs.get("max_length") and not kwargs.get("max_new_tokens"):
-            # Otherwise the checkpoint's max_new_tokens would win over the caller.
-            kwargs["max_new_tokens"] = kwargs.pop("max_length") - 1
-        kwargs.setdefault("input_ids", inputs)
-        source = {name: kwargs.pop(name, None) for name in _SOURCE}
-        encoded = kwargs.pop("encoder_outputs", None)
+        source, encoded, options = split_arguments(inputs, kwargs, _SOURCE, _GOLD)
         if encoded is None:
             encoded = self.encode(
-                **source, concepts=concepts, strategy=kwargs.pop("strategy", None)
+                **source, concepts=concepts, strategy=options.pop("strategy", None)
             )
         elif concepts is not None:
             raise InputError("encoder_outputs already hold concepts; pass them to encode instead")
         if non_autoregressive or not self.config.use_copy:
-            return self._insert(encoded, *args, **kwargs)
+            if not self.config.use_graph:
+                raise InputError("a model without the graph has no Insertion Transformer")
+            defaults = self.generation_config
+            return generate_by_insertion(self.insertion, encoded, defaults, *args, **options)
         # Beams and extra sequences expand the encoder's outputs in place.
         inputs = encoded.source_ids.where(encoded.source_ids >= 0, self.config.pad_token_id)
-        return super().generate(inputs, *args, encoder_outputs=copy.copy(encoded), **kwargs)
+        return super().generate(inputs, *args, encoder_outputs=copy.copy(encoded), **options)
 
     @torch.no_grad()
     def predict_concepts(
@@ -276,129 +327,8 @@ class EctgForConditionalGeneration(WholeModel, GenerationMixin):
         self, encoded: EctgEncoderOutput, labels: Tensor, **_: Tensor
     ) -> tuple[dict[str, Tensor], Tensor]:
         """The replies' summed losses, given the concepts in `encoded`, and their lengths."""
-        losses, lengths, _logits = self._score(encoded, labels, with_logits=False)
+        losses, lengths, _logits = generator.score(self, encoded, labels, with_logits=False)
         return {"perplexity": losses} if self.config.use_copy else {}, lengths
-
-    def _read(self, ids: Any, numbers: Any, concepts: Any, edges: Any) -> Context | None:
-        """H_cls and hs_n."""
-        if not self.config.use_graph:
-            return None
-        if any(part is None for part in (ids, numbers, concepts, edges)):
-            raise InputError("ECTG needs all of the processor's tensors: pass **processor(...)")
-        states = unpadded.encode(self.utterance_encoder, ids, Layout(ids >= 0))[:, 0]
-        return self.concept_decoder.read(states[numbers], numbers >= 0, concepts, edges > 0)
-
-    def _refine(
-        self, context: Context, targets: Tensor, states: Tensor, labels: Tensor, spelled: Any
-    ) -> Tensor:
-        """L_g, with the concepts' tokens kept and a random part of the rest; in scoring, half."""
-        reply = labels.where((labels >= 0) & (labels != self.config.eos_token_id), -1)
-        if self.training:
-            chances = torch.rand(reply.shape, device=reply.device)
-            kept = chances < torch.rand_like(chances[:, :1])
-        else:
-            kept = torch.arange(reply.size(1), device=reply.device) % 2 == 1
-        kept = kept | (spelled[..., None] == targets[:, None]).any(2) & (spelled >= 0)
-        return self.insertion.loss(reply, kept & (reply >= 0), *_memory(context, states, targets))
-
-    def _encode(
-        self,
-        input_ids: Any,
-        attention_mask: Tensor | None,
-        context: Context | None,
-        forced: Tensor | None,
-        given: Tensor | None,
-        chosen: Tensor | None = None,
-    ) -> EctgEncoderOutput:
-        config, found = self.config, {}
-        heads = tokens = input_ids.new_full((len(input_ids), 1), -1)
-        given = torch.zeros_like(heads[:, 0]).bool() if given is None else given.bool()
-        if context and chosen is None:
-            wanted = config.max_concepts, config.stop_threshold
-            chosen, heads = self.concept_decoder.predict(context, *wanted)
-            chosen = chosen.masked_fill(given[:, None], -1)
-            states, _ = self.concept_decoder.states(context, chosen)
-            found["concept_states"], found["concept_mask"] = _memory(context, states, chosen)
-        if chosen is not None:
-            tokens = self.concept_decoder.spell(chosen).masked_fill(given[:, None], -1)
-        if forced is not None:
-            tokens = torch.cat([tokens, forced], 1)
-        if config.use_copy:
-            ids = input_ids if attention_mask is None else input_ids.where(attention_mask > 0, -1)
-            concepts = pad(tokens, (0, 1), value=config.eos_token_id)
-            source = torch.cat([ids[:, :1], concepts, ids[:, 1:]], 1)  # D^c
-            source = compact(source, source >= 0)[:, : int((source >= 0).sum(1).max())]
-            states = unpadded.encode(self.encoder, source, Layout(source >= 0))
-            found |= {"last_hidden_state": states, "source_ids": source}
-            found["copy_keys"] = self.copy_attention.key(states)
-        return EctgEncoderOutput(
-            **found,
-            concept_ids=heads if chosen is None else chosen,
-            head_ids=heads,
-            given=given,
-            concept_input_ids=tokens,
-        )
-
-    def _score(
-        self, encoded: Any, labels: Tensor, with_logits: bool
-    ) -> tuple[Tensor, Tensor, Tensor | None]:
-        """Each reply's summed loss and its length, and if asked for, log P at every place."""
-        if not self.config.use_copy:
-            return torch.zeros_like(labels[:, 0]).float(), torch.zeros_like(labels[:, 0]), None
-        reply, source = Layout(labels >= 0), encoded.source_ids
-        inputs = pad(labels[:, :-1], (1, 0), value=self.config.decoder_start_token_id)
-        states = unpadded.decode(
-            self.decoder, inputs, reply, encoded.last_hidden_state, Layout(source >= 0)
-        )
-        shares, wanted = self._copy(encoded, reply.pad(states)), reply.pack(labels)
-        if self.training and not with_logits and self.config.sampled_softmax > 1:
-            needed = torch.cat([wanted, source.flatten()])
-            logits, columns = sampled_logits(
-                states, self.lm_head.weight, needed, self.config.sampled_softmax
-            )
-            places = columns[wanted]
-        else:
-            logits, places = self.lm_head(states), wanted
-        written = (-cross_entropy(logits.float(), places, reduction="none")).exp()
-        generated, copied = map(reply.pack, shares)
-        losses = label_losses(written, generated, copied, source[reply.rows], wanted)
-        mixture = log_mixture(reply.pad(logits), *shares, source) if with_logits else None
-        return reply.pad(losses).sum(1), reply.mask.sum(1), mixture
-
-    def _decode(
-        self, encoded: Any, inputs: Tensor | None, cache: Any, use_cache: bool | None, **kwargs: Any
-    ) -> EctgOutput:
-        if inputs is None or not self.config.use_copy:
-            return EctgOutput(concept_ids=encoded.concept_ids)
-        decoded = self.decoder(
-            inputs,
-            encoder_hidden_states=encoded.last_hidden_state,
-            encoder_attention_mask=encoded.source_ids >= 0,
-            cache=cache,
-            use_cache=use_cache,
-            **{key: kwargs.get(key) for key in ("output_attentions", "output_hidden_states")},
-        )
-        states = decoded.last_hidden_state
-        return EctgOutput(
-            logits=log_mixture(
-                self.lm_head(states), *self._copy(encoded, states), encoded.source_ids
-            ),
-            cache=decoded.cache,
-            decoder_hidden_states=decoded.hidden_states,
-            concept_ids=encoded.concept_ids,
-        )
-
-    def _copy(self, encoded: Any, states: Tensor) -> tuple[Tensor, Tensor]:
-        ids, config = encoded.source_ids, self.config
-        copyable = (ids >= 0) & (ids != config.bos_token_id) & (ids != config.eos_token_id)
-        return self.copy_attention(states, encoded.copy_keys, copyable)
-
-    def _insert(self, encoded: Any, *args: Any, **options: Any) -> Any:
-        if not self.config.use_graph:
-            raise InputError("a model without the graph has no Insertion Transformer")
-        return generate_by_insertion(
-            self.insertion, encoded, self.generation_config, *args, **options
-        )
 
     def _spell(self, concepts: Forced, like: Tensor) -> tuple[Tensor, Tensor]:
         rows = vertex_numbers(concepts, self.config.concepts, len(like))
@@ -411,44 +341,15 @@ class EctgForConditionalGeneration(WholeModel, GenerationMixin):
     def get_input_embeddings(self) -> nn.Module:
         return self.decoder.embed_tokens if self.config.use_copy else self.insertion.embedding
 
-    def _reorder_cache(self, cache: Any, beams: Tensor) -> Any:
-        # A beam goes on from another of the same reply, which has the same cross-attention keys.
-        cache.self_attention_cache.reorder_cache(beams)
-        return cache
+    def lora_options(self, alpha: float) -> dict[str, Any]:
+        return lora_options(self.config)
 
     def _init_weights(self, module: nn.Module) -> None:
         """BERT and BART start their own layers. ECTG's keep the start that torch gives them."""
 
-    @classmethod
-    def _on_backbone(cls, backbone: Name, config: EctgConfig) -> Self:
-        model = cls(config)
-        model.load_state_dict(backbone_weights(backbone, config), strict=False)
-        model.name_or_path = model.config.name_or_path = str(backbone)
-        return model.eval()
-
-    def lora_options(self, alpha: float) -> dict[str, Any]:
-        config, new = self.config, []
-        layer = "".join(rf"(?!{number}\.)" for number in range(config.lora_skipped_layers)) + r"\d+"
-        bert = rf"encoder\.layer\.{layer}\..*\.(query|key|value|dense)"
-        bart = r"\.(\w+\.(q|k|v|out)_proj|fc1|fc2)"
-        adapted = [rf"(utterance_)?encoder\.{bert}", rf"encoder\.layers\.{layer}{bart}"]
-        if config.use_graph:
-            new += ["concept_decoder", "insertion"]
-        if config.use_copy:
-            new += ["copy_attention"]
-        if not config.bert_encoder:
-            adapted += [rf"decoder\.layers\.\d+{bart}"]
-        elif config.use_copy:
-            new += [f"decoder.layers.{number}" for number in range(config.decoder_layers)]
-            new += ["decoder.embed_positions", "decoder.layernorm_embedding"]
-        return {"target_modules": "|".join(adapted), "modules_to_save": new}
+    def _backbone_weights(self, backbone: Name) -> dict[str, Tensor]:
+        return backbone_weights(backbone, self.config)
 
 
 def _new_bert(settings: dict[str, Any]) -> BertModel:
     return BertModel(BertConfig(**settings, attn_implementation=UNPADDED), add_pooling_layer=False)
-
-
-def _memory(context: Context, states: Tensor, concepts: Tensor) -> tuple[Tensor, Tensor]:
-    """What the Insertion Transformer reads, and its mask: hdc for `concepts`, then H_cls."""
-    mask = pad(concepts >= 0, (1, 0), value=True)
-    return torch.cat([states, context.utterances], 1), torch.cat([mask, context.mask], 1)

@@ -3,7 +3,7 @@
 import copy
 import re
 from bisect import bisect_right
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from itertools import chain
 from pathlib import Path
@@ -24,7 +24,7 @@ from esc_models.ectg.backbones import DEFAULT_ENCODER, read_config
 from esc_models.ectg.batching import collate
 from esc_models.ectg.configuration import EctgConfig
 from esc_models.ectg.forcing import parse_concepts
-from esc_models.ectg.source import Turn, latest_turns, spell, tokenize
+from esc_models.ectg.source import Turn, latest_turns, spell, tokenize, whole_messages
 from esc_models.errors import InputError
 from esc_models.knowledge.cause_graph import learn_graph
 from esc_models.knowledge.cause_knowledge import CauseKnowledge
@@ -189,19 +189,13 @@ class EctgProcessor(DialogueProcessor):
         """The situation, if there is one, is read as the seeker's first message."""
         told = [Dialogue((Utterance("seeker", dialogue.situation),))] * bool(dialogue.situation)
         opening = [u for d in self.knowledge.annotate(told) for u in d.utterances]
-        messages = tokenize([*opening, *dialogue.utterances], self.tokenizer, self._encoder)
-        length = self.max_source_length
-        windows = (messages[max(n - length, 0) : n] for n in (len(opening) + s for s in stops))
-        return [self._row(latest_turns(w, self.max_utterances, length - 1)) for w in windows]
+        return [self._row(turns) for _, turns in self._read(opening, dialogue, stops)]
 
     def encode_reply(self, example: Example, limit: int | None = None) -> dict[str, Any]:
         """`labels`, the reply's vertices, and `reference`, of at most the first `limit` tokens."""
-        reference = example.reply
-        spelled = spell(self.tokenizer, [reference])
+        spelled = spell(self.tokenizer, [example.reply])
         [ids], [offsets] = spelled["input_ids"], spelled["offset_mapping"]
-        if limit is not None and len(ids) > limit:
-            ids = ids[:limit]
-            [reference] = self.decode_replies(np.array([ids]))
+        reference, ids = self._first_tokens(example.reply, ids, limit)
         # A reply too long loses its end token too, lest the model learn to stop mid-sentence.
         labels = [*ids, self._frame[1]][: self.max_reply_length]
         vertices, ends = [-1] * len(labels), [end - 1 for _, end in offsets[: len(ids)]]
@@ -218,6 +212,22 @@ class EctgProcessor(DialogueProcessor):
 
     def collate(self, rows: Sequence[Mapping[str, Any]]) -> dict[str, np.ndarray]:
         return collate(rows, self.tokenizer.pad_token_id, self.graph if self.use_graph else None)
+
+    def kept_messages(self, dialogue: Dialogue, stops: Sequence[int]) -> list[int]:
+        opening = [Utterance("seeker", dialogue.situation)] * bool(dialogue.situation)
+        return [whole_messages(*read) for read in self._read(opening, dialogue, stops)]
+
+    def reply_lengths(self, replies: Sequence[str]) -> list[int]:
+        return [len(ids) + 1 for ids in spell(self.tokenizer, replies)["input_ids"]]
+
+    def describe(self, row: Mapping[str, Any]) -> dict[str, Any]:
+        if not self.use_graph:
+            return {"concepts": row["concepts"]} if self.from_checkpoint else {}
+        names = self.graph.concepts
+        return {
+            "concepts": [names[n] for turn in reversed(row["context_concepts"]) for n in turn],
+            "target_concepts": [names[n] for n in row["concept_labels"]],
+        }
 
     def decode_replies(self, ids: Any) -> list[str]:
         """BERT's vocabulary does not say where the spaces were, so "i ' m" is joined again."""
@@ -248,6 +258,16 @@ class EctgProcessor(DialogueProcessor):
     def _frame(self) -> tuple[int, int]:
         """The generator's start and end tokens. BART's tokenizer knows them by BERT's names too."""
         return self.tokenizer.cls_token_id, self.tokenizer.sep_token_id
+
+    def _read(
+        self, opening: Sequence[Utterance], dialogue: Dialogue, stops: Sequence[int]
+    ) -> Iterator[tuple[Sequence[Turn], list[Turn]]]:
+        """For each stop, the messages that might be read, and the turns that are."""
+        messages = tokenize([*opening, *dialogue.utterances], self.tokenizer, self._encoder)
+        length = self.max_source_length
+        for end in (len(opening) + stop for stop in stops):
+            window = messages[max(end - length, 0) : end]
+            yield window, latest_turns(window, self.max_utterances, length - 1)
 
     def _row(self, turns: Sequence[Turn]) -> dict[str, Any]:
         start, end = self._frame

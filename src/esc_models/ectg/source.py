@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
-from itertools import chain, groupby, islice
+from itertools import accumulate, chain, groupby, islice, takewhile
 from typing import Any, NamedTuple
 
 from tokenizers import Tokenizer
@@ -71,6 +71,13 @@ def latest_turns(messages: Sequence[Turn], count: int, tokens: int) -> list[Turn
         tokens -= len(turn.generator_ids) + 1
         turns.append(turn)
     return turns or [Turn("seeker", [], [], [])]
+
+
+def whole_messages(messages: Sequence[Turn], turns: Sequence[Turn]) -> int:
+    """How many of the last `messages` are uncut in their `latest_turns`."""
+    read = sum(len(turn.generator_ids) for turn in turns)
+    totals = accumulate(len(message.generator_ids) for message in reversed(messages))
+    return len(list(takewhile(lambda total: total <= read, totals)))
 
 
 def _merged(messages: Sequence[Turn]) -> Iterator[Turn]:

@@ -1,17 +1,13 @@
 """The pointer network that marks a cause: its inputs, its weights as one file, its training."""
 
-import hashlib
-import json
+import logging
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-import safetensors.torch
 import torch
 from peft import LoraConfig, PeftModel, get_peft_model_state_dict
-from safetensors import SafetensorError, safe_open
 from torch import Tensor
 from tqdm.auto import tqdm
 from transformers import (
@@ -26,11 +22,16 @@ from transformers.trainer_pt_utils import get_length_grouped_indices
 from esc_models.data.reccon import CauseCase
 from esc_models.errors import InputError
 from esc_models.hardware import best_device
+from esc_models.knowledge.adapter_file import AdapterFile
 from esc_models.pretrained.format import reading
 from esc_models.pretrained.lora import merge_adapter
+from esc_models.pretrained.model import no_load_report
+
+logger = logging.getLogger(__name__)
 
 POINTER_FILE = "cause_pointer.safetensors"
 
+_HEAD = "qa_outputs"
 _TEXT_TOKENS, _SIDE_TOKENS = 256, 120
 _LORA = {"r": 8, "lora_alpha": 16, "target_modules": "all-linear"}
 _BATCH_SIZE = 16
@@ -88,8 +89,10 @@ def point(model: Any, questions: Sequence[Question]) -> tuple[Tensor, Tensor]:
 
 
 @dataclass(frozen=True, eq=False)
-class CausePointer:
+class CausePointer(AdapterFile):
     """A LoRA adapter and a head for `backbone`. It reads `context_turns` earlier utterances."""
+
+    metadata_key = "cause_pointer"
 
     backbone: str
     context_turns: int
@@ -115,37 +118,23 @@ class CausePointer:
             model = merge_adapter(base, _lora_config(self.lora), dict(self.weights))
         return tokenizer, model.to(best_device())
 
-    @classmethod
-    def load(cls, path: Path) -> Self:
-        try:
-            with safe_open(path, "pt") as file:
-                settings = json.loads(file.metadata()["cause_pointer"])
-            return cls(**settings, weights=safetensors.torch.load(path.read_bytes()))
-        except (SafetensorError, KeyError, TypeError) as error:
-            raise InputError(f"{path.name} is cut off or damaged ({error})") from error
-
-    def save(self, path: Path) -> None:
-        path.write_bytes(self._bytes())
-
-    @property
-    def digest(self) -> str:
-        return hashlib.sha256(self._bytes()).hexdigest()
-
-    def _bytes(self) -> bytes:
-        settings = {name: value for name, value in vars(self).items() if name != "weights"}
-        return safetensors.torch.save(self.weights, {"cause_pointer": json.dumps(settings)})
-
 
 def _open(backbone: str) -> tuple[PreTrainedTokenizerBase, PreTrainedModel]:
-    with reading(backbone):
+    """A plain encoder lacks the head, which is no news: it is trained here, or in the adapter."""
+    with reading(backbone), no_load_report():
         tokenizer = AutoTokenizer.from_pretrained(backbone)
         if None in (tokenizer.cls_token_id, tokenizer.sep_token_id):
             raise InputError("the cause extractor needs an encoder with [CLS] and [SEP], as BERT")
-        return tokenizer, AutoModelForQuestionAnswering.from_pretrained(backbone, dtype="float32")
+        model, report = AutoModelForQuestionAnswering.from_pretrained(
+            backbone, dtype="float32", output_loading_info=True
+        )
+    if absent := [key for key in report["missing_keys"] if not key.startswith(_HEAD)]:
+        logger.warning("%s lacks weights, such as %s; they start at random", backbone, min(absent))
+    return tokenizer, model
 
 
 def _lora_config(settings: dict[str, Any]) -> LoraConfig:
-    return LoraConfig(**settings, modules_to_save=["qa_outputs"])
+    return LoraConfig(**settings, modules_to_save=[_HEAD])
 
 
 def _lessons(

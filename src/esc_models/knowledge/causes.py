@@ -15,6 +15,7 @@ from esc_models.data.dialogue import MAX_TEXT_CHARACTERS, Dialogue
 from esc_models.data.reccon import CauseCase, open_reccon
 from esc_models.data.requests import for_each
 from esc_models.errors import InputError
+from esc_models.files import file_digest
 from esc_models.knowledge.cause_pointer import POINTER_FILE, CausePointer, Question, ask, point
 from esc_models.knowledge.emotions import EmotionDetector
 from esc_models.knowledge.locks import LOADING
@@ -59,9 +60,7 @@ def ekman_group(emotion: str) -> str:
 
 def _local_weights(backbone: Name) -> Iterator[str]:
     """A folder's name says nothing of what it holds now."""
-    for path in sorted(Path(backbone).glob("*.safetensors")):
-        with path.open("rb") as file:
-            yield hashlib.file_digest(file, "sha256").hexdigest()
+    return map(file_digest, sorted(Path(backbone).glob("*.safetensors")))
 
 
 def _digest(dialogue: Dialogue) -> bytes:

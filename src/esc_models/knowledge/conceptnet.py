@@ -10,11 +10,8 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
-import safetensors.numpy
-from safetensors import SafetensorError, safe_open
 
-from esc_models.errors import InputError
-from esc_models.files import staged
+from esc_models.knowledge.array_file import ArrayFile
 from esc_models.knowledge.memo import Memo
 from esc_models.knowledge.words import PARTICLES, base_forms, concept_key, is_content
 
@@ -23,8 +20,7 @@ MAX_PHRASE_WORDS = 5
 MAX_UTTERANCES = 128
 MAX_ANCHORS = 64
 
-# The only metadata: safetensors writes several keys in a random order.
-_VERSION_KEY = "esc_concept_index"
+_FILE = ArrayFile("concept index", "esc_concept_index", FORMAT_VERSION)
 _DTYPES = {"concepts": np.uint8, "counts": np.uint8, "neighbours": np.uint32, "weights": np.uint8}
 
 
@@ -95,31 +91,23 @@ class ConceptIndex:
             "neighbours": self._neighbours,
             "weights": self._weights,
         }
-        with staged(Path(path)) as draft:
-            draft.write_bytes(safetensors.numpy.save(tensors, {_VERSION_KEY: str(FORMAT_VERSION)}))
+        _FILE.save(path, tensors)
 
     @classmethod
     def load(cls, path: str | Path) -> "ConceptIndex":
-        damaged = f"{path}: the concept index is cut off or damaged; copy or build it again"
+        tensors = _FILE.load(path)
         try:
-            # safetensors reports a missing or unreadable file without its cause.
-            Path(path).open("rb").close()
-            with safe_open(path, "numpy") as file:
-                _check_version((file.metadata() or {}).get(_VERSION_KEY, ""), path)
-                tensors = {name: file.get_tensor(name) for name in _DTYPES}
-            concepts = zlib.decompress(tensors["concepts"].tobytes()).decode().split("\n")
-        except OSError as error:
-            raise InputError(f"{path}: {error.strerror or error}") from error
-        except (SafetensorError, zlib.error, UnicodeDecodeError) as error:
-            raise InputError(damaged) from error
-        counts, neighbours, weights = tensors["counts"], tensors["neighbours"], tensors["weights"]
+            text, counts, neighbours, weights = (tensors[name] for name in _DTYPES)
+            concepts = zlib.decompress(text.tobytes()).decode().split("\n")
+        except (KeyError, zlib.error, UnicodeDecodeError) as error:
+            raise _FILE.damaged(path) from error
         if not (
             all(tensors[name].dtype == dtype for name, dtype in _DTYPES.items())
             and counts.shape == (len(concepts),)
             and neighbours.shape == weights.shape == (counts.sum(),)
             and neighbours.max(initial=0) < len(concepts)
         ):
-            raise InputError(damaged)
+            raise _FILE.damaged(path)
         return cls(concepts, counts, neighbours, weights)
 
     def _longest_match(self, forms: list[str]) -> tuple[int | None, int]:
@@ -193,13 +181,3 @@ def frequent_anchors(mentions: Iterable[Sequence[str]], count: int = 20) -> list
     """The `count` concepts that most utterances mention; ties are in alphabetical order."""
     tally = Counter(anchor for utterance in mentions for anchor in set(utterance))
     return sorted(tally, key=lambda anchor: (-tally[anchor], anchor))[:count]
-
-
-def _check_version(version: str, path: str | Path) -> None:
-    if not version.isdecimal():
-        raise InputError(f"{path}: not a concept index (its metadata has no {_VERSION_KEY})")
-    if int(version) > FORMAT_VERSION:
-        raise InputError(
-            f"{path}: the concept index has format {version}, newer than this release's "
-            f"{FORMAT_VERSION}; upgrade esc-models"
-        )

@@ -20,7 +20,7 @@ from esc_models.hardware import best_device
 from esc_models.knowledge.emotion_adapter import PACKAGED_ADAPTER, EmotionAdapter
 from esc_models.knowledge.locks import LOADING
 from esc_models.knowledge.memo import Memo
-from esc_models.pretrained.format import Name, reading, require_file
+from esc_models.pretrained.format import Name, lasting_name, reading, require_file
 from esc_models.pretrained.model import load_whole
 
 BUILT_IN = "built-in"
@@ -37,9 +37,7 @@ class EmotionDetector:
     def __init__(self, source: Name | EmotionAdapter = BUILT_IN) -> None:
         source = EmotionAdapter.load(PACKAGED_ADAPTER) if source == BUILT_IN else source
         self.adapter = source if isinstance(source, EmotionAdapter) else None
-        self.name = BUILT_IN if self.adapter else str(source)
-        if self.adapter is None and Path(self.name).is_dir():
-            self.name = str(Path(self.name).resolve())
+        self.name = BUILT_IN if self.adapter else lasting_name(str(source))
         self._known: Memo[str, str] = Memo()
 
     def __call__(self, texts: Sequence[str]) -> list[str]:

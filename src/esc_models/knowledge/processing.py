@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from inspect import signature
+from math import inf
 from pathlib import Path
 from typing import Any, Self
 
@@ -47,6 +48,21 @@ class DialogueProcessor(InstalledCode, ProcessorMixin):
     def collate(self, rows: Sequence[Mapping[str, Any]]) -> dict[str, np.ndarray]:
         """Pad encoded rows into a batch of the model's arguments, leaving out all else."""
         raise NotImplementedError
+
+    def kept_messages(self, dialogue: Dialogue, stops: Sequence[int]) -> list[int]:
+        """For each stop, the messages that `encode` holds whole; a situation counts as one.
+
+        The dialogue need not be annotated. This and the next two serve `esc-models inspect`.
+        """
+        raise NotImplementedError
+
+    def reply_lengths(self, replies: Sequence[str]) -> list[int]:
+        """The number of each reply's labels before `max_reply_length` cuts them."""
+        raise NotImplementedError
+
+    def describe(self, row: Mapping[str, Any]) -> dict[str, Any]:
+        """In words, what an encoded example holds beside its text."""
+        return {}
 
     def pack(self, examples: Iterable[Mapping[str, Any]]) -> Iterable[Mapping[str, Any]]:
         """Consecutive examples in as few rows as the model allows."""
@@ -179,6 +195,12 @@ class DialogueProcessor(InstalledCode, ProcessorMixin):
             processor._attach_conceptnet(name, kwargs["conceptnet"])
         return processor
 
+    def _first_tokens(self, reply: str, ids: list[int], limit: int | None) -> tuple[str, list[int]]:
+        """A reply's text and its ids, both cut to `limit` tokens."""
+        if limit is None or len(ids) <= limit:
+            return reply, ids
+        return self.decode_replies(np.array([ids[:limit]]))[0], ids[:limit]
+
     def _save_parts(self, folder: Path) -> None:
         self.knowledge.save(folder)
 
@@ -195,3 +217,15 @@ class DialogueCollator:
 
     def __call__(self, rows: Sequence[Mapping[str, Any]]) -> dict[str, torch.Tensor]:
         return {key: torch.from_numpy(array) for key, array in self.processor.collate(rows).items()}
+
+
+def pad_rows(
+    rows: Sequence[Sequence[int]], value: int, limit: float = inf, step: int = 1
+) -> np.ndarray:
+    """[rows, length], where the length is rounded up to a multiple of `step` within `limit`."""
+    longest = max(1, *map(len, rows))
+    length = int(min(longest + -longest % step, limit))
+    padded = np.full((len(rows), length), value, dtype=np.int64)
+    for target, row in zip(padded, rows, strict=True):
+        target[: len(row)] = row
+    return padded

@@ -10,12 +10,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import safetensors.numpy
-from safetensors import SafetensorError, safe_open
 from scipy.sparse import csr_array
 
 from esc_models.errors import InputError
-from esc_models.files import staged
+from esc_models.knowledge.array_file import ArrayFile
 from esc_models.knowledge.drawing import draw_neighbourhood
 from esc_models.knowledge.keywords import content_words
 
@@ -23,8 +21,7 @@ GRAPH_FILE = "transition_graph.safetensors"
 FORMAT_VERSION = 1
 MIN_COUNT = 2
 
-# The only metadata: safetensors writes several keys in a random order.
-_VERSION_KEY = "esc_transition_graph"
+_FILE = ArrayFile("transition graph", "esc_transition_graph", FORMAT_VERSION)
 
 
 class Transition(NamedTuple):
@@ -142,25 +139,13 @@ class TransitionGraph:
     def save(self, path: str | Path) -> None:
         tensors = self._tensors()
         tensors["checksum"] = np.frombuffer(_checksum(tensors), np.uint8)
-        with staged(Path(path)) as draft:
-            draft.write_bytes(safetensors.numpy.save(tensors, {_VERSION_KEY: str(FORMAT_VERSION)}))
+        _FILE.save(path, tensors)
 
     @classmethod
     def load(cls, path: str | Path) -> "TransitionGraph":
-        damaged = f"{path}: the transition graph is cut off or damaged; copy or build it again"
-        try:
-            # safetensors reports a missing or unreadable file without its cause.
-            Path(path).open("rb").close()
-            with safe_open(path, "numpy") as file:
-                _check_version((file.metadata() or {}).get(_VERSION_KEY, ""), path)
-                names = file.keys()
-                tensors = {name: file.get_tensor(name) for name in names}
-        except OSError as error:
-            raise InputError(f"{path}: {error.strerror or error}") from error
-        except SafetensorError as error:
-            raise InputError(damaged) from error
+        tensors = _FILE.load(path)
         if "checksum" not in tensors or tensors.pop("checksum").tobytes() != _checksum(tensors):
-            raise InputError(damaged)
+            raise _FILE.damaged(path)
         description = json.loads(tensors["description"].tobytes())
         shape = (len(description["concepts"]),) * 2
         counts = tensors["counts"].astype(np.int64)
@@ -242,13 +227,3 @@ def _checksum(tensors: dict[str, np.ndarray]) -> bytes:
     for name, tensor in sorted(tensors.items()):
         digest.update(f"{name} {tensor.dtype} {tensor.shape}\n".encode() + tensor.tobytes())
     return digest.digest()
-
-
-def _check_version(version: str, path: str | Path) -> None:
-    if not version.isdecimal():
-        raise InputError(f"{path}: not a transition graph (its metadata has no {_VERSION_KEY})")
-    if int(version) > FORMAT_VERSION:
-        raise InputError(
-            f"{path}: the transition graph has format {version}, newer than this release's "
-            f"{FORMAT_VERSION}; upgrade esc-models"
-        )

@@ -1,18 +1,18 @@
 """What MODERN takes from a BART checkpoint, or from one of its own."""
 
-from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
 from typing import Any
 
 import torch
-from huggingface_hub.errors import StrictDataclassError
 from transformers import AutoConfig, BartForConditionalGeneration
 
 from esc_models.data.strategies import find_strategy
 from esc_models.errors import InputError
 from esc_models.modern.configuration import ModernConfig
+from esc_models.pretrained.config import derived_config
 from esc_models.pretrained.fine_tuning import DROPOUTS, changed_config, is_checkpoint, stored_config
 from esc_models.pretrained.format import Name, reading
+from esc_models.pretrained.lora import BART_LINEAR
 from esc_models.pretrained.model import load_whole
 
 # The settings in which a fine-tuned model may differ from its checkpoint.
@@ -44,31 +44,45 @@ def backbone_config(backbone: Name, **settings: Any) -> ModernConfig:
     if unknown := settings.keys() - known - {"attn_implementation"}:
         raise InputError(f"ModernConfig has no setting {min(unknown)!r}")
     inherited = {key: value for key, value in bart.to_dict().items() if key in known}
-    try:
-        return ModernConfig(**inherited | {"architectures": None, "dtype": None} | settings)
-    except StrictDataclassError as error:
-        raise InputError(" ".join(str(error).split())) from error
+    return derived_config(ModernConfig, inherited, settings)
 
 
-def backbone_weights(backbone: Name, encoders: Iterable[str]) -> dict[str, torch.Tensor]:
-    """BART's weights, with its encoder's repeated under each name in `encoders`."""
+def extra_encoders(config: ModernConfig) -> list[str]:
+    """The names of Enc_s and Enc_r, where they are encoders of their own."""
+    if config.shared_encoder:
+        return []
+    return ["strategy_predictor.encoder"] + ["pattern_extractor.encoder"] * config.use_memory
+
+
+def backbone_weights(backbone: Name, config: ModernConfig) -> dict[str, torch.Tensor]:
+    """BART's weights, with its encoder's repeated for each of the extra encoders."""
     with reading(backbone):
         bart = load_whole(
             BartForConditionalGeneration.from_pretrained, backbone, dtype=torch.float32
         )
     weights = bart.state_dict()
-    for name in encoders:
+    for name in extra_encoders(config):
         weights |= bart.model.encoder.state_dict(prefix=f"{name}.")
     return weights
 
 
-def carry_over(
-    earlier: Mapping[str, torch.Tensor],
-    earlier_names: Sequence[str],
-    fresh: Mapping[str, torch.Tensor],
-    names: Sequence[str],
-) -> dict[str, torch.Tensor]:
-    """`earlier`, with a row for each of `names`: its own for that strategy, or else `fresh`'s."""
+def lora_options(config: ModernConfig, alpha: float) -> dict[str, Any]:
+    new = ["strategy_predictor.head"]
+    if config.use_memory:
+        new += ["pattern_extractor.head", "memory", "fusion"]
+        new += ["strategy_embedding"] * config.strategy_embedding
+    return {
+        "target_modules": rf".*\.layers\.\d+{BART_LINEAR}",
+        "modules_to_save": new,
+        # These learn from one noisy label a reply, so they take smaller steps.
+        "alpha_pattern": {rf"{name}\..*": alpha / 4 for name in extra_encoders(config)},
+    }
+
+
+def carry_over(earlier_model: Any, model: Any) -> dict[str, torch.Tensor]:
+    """The earlier model's weights, with rows for `model`'s strategies: kept by name, or new."""
+    earlier, earlier_names = earlier_model.state_dict(), earlier_model.config.strategies
+    fresh, names = model.state_dict(), model.config.strategies
     weights = dict(earlier)
     if names == earlier_names:
         return weights

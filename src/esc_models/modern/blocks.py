@@ -4,24 +4,18 @@
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
 from esc_models.data.dialogue import Dialogue
-from esc_models.modern.source import TokenizedDialogue, Tokens
+from esc_models.modern.source import Block, TokenizedDialogue
 
 # The parts of a window that the situation may take, and the overlap with the window before.
 _SITUATION_SHARE = 4
 _OVERLAP_SHARE = 4
+_SOURCE = ("input_ids", "segment_ids", "block_ids")
 
 Row = Mapping[str, Any]
-
-
-@dataclass(frozen=True)
-class _Block:
-    tokens: Tokens
-    concepts: list[str]
 
 
 class BlockSource:
@@ -52,52 +46,39 @@ class BlockSource:
             if place == 0 or pair == ("seeker", "supporter")
         ]
 
-    def rows(self, stops: Sequence[int]) -> list[dict[str, Any]]:
+    def windows(self, stops: Sequence[int]) -> list[list[Block]]:
         """For each stop, the source after the dialogue's first `stop` utterances."""
-        found: dict[int, dict[str, Any]] = {0: self._row([])}
+        found: dict[int, list[Block]] = {0: []}
         waiting = sorted({*stops} - {0}, reverse=True)
-        window: list[_Block] = []
+        window: list[Block] = []
         shown: set[str] = set()
         for number, (start, end) in enumerate(pairwise([*self._starts, max(stops, default=0)]), 1):
             while waiting and waiting[-1] <= end:
                 stop = waiting.pop()
-                found[stop] = self._row(
-                    self._extend(window, self._block(number, start, stop, shown))
-                )
+                found[stop] = self._extend(window, self._block(number, start, stop, shown))
             if not waiting:
                 break
             window = self._extend(window, self._block(number, start, end, shown))
             shown.update(window[-1].concepts)
-        return [found[stop] for stop in stops]
+        return [[self._situation, *found[stop]] for stop in stops]
 
-    def _block(self, number: int, start: int, stop: int, shown: set[str]) -> _Block:
+    def _block(self, number: int, start: int, stop: int, shown: set[str]) -> Block:
         new = [concept for concept in self._rank(start, stop) if concept not in shown]
-        knowledge, concepts = self._tokenized.concepts(
-            new, min(self._concept_length, self._room // 2)
-        )
+        knowledge = self._tokenized.concepts(new, min(self._concept_length, self._room // 2))
         heading = self._tokenized.number(number)
         history, _ = self._tokenized.history(start, stop, self._room - len(heading + knowledge))
-        return _Block(heading + history + knowledge, concepts)
+        return heading + history + knowledge
 
-    def _extend(self, window: list[_Block], block: _Block) -> list[_Block]:
+    def _extend(self, window: list[Block], block: Block) -> list[Block]:
         blocks = [*window, block]
-        length = sum(len(block.tokens) for block in blocks)
+        length = sum(map(len, blocks))
         if length <= self._room:
             return blocks
         while len(blocks) > 1 and (
-            length > self._room or length - len(block.tokens) > self._room // _OVERLAP_SHARE
+            length > self._room or length - len(block) > self._room // _OVERLAP_SHARE
         ):
-            length -= len(blocks.pop(0).tokens)
+            length -= len(blocks.pop(0))
         return blocks
-
-    def _row(self, window: list[_Block]) -> dict[str, Any]:
-        blocks = [self._situation, *(block.tokens for block in window)]
-        return {
-            "input_ids": [token for block in blocks for token, _ in block],
-            "segment_ids": [segment for block in blocks for _, segment in block],
-            "block_ids": [number for number, block in enumerate(blocks) for _ in block],
-            "concepts": [concept for block in window for concept in block.concepts],
-        }
 
 
 def pack(rows: Iterable[Row]) -> Iterator[dict[str, Any]]:
@@ -117,9 +98,6 @@ def _continues(earlier: Row, later: Row) -> bool:
     if later["block_ids"][length : length + 1] != [earlier["block_ids"][-1] + 1]:
         return False
     return all(later[key][:length] == earlier[key] for key in _SOURCE)
-
-
-_SOURCE = ("input_ids", "segment_ids", "block_ids")
 
 
 def _joined(run: Sequence[Row]) -> dict[str, Any]:

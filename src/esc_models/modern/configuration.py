@@ -7,8 +7,8 @@ from huggingface_hub.dataclasses import strict
 from transformers import BartConfig
 
 from esc_models.data.strategies import STRATEGIES
-from esc_models.pretrained.config import VersionedConfig
-from esc_models.pretrained.format import FORMAT_VERSION, SHIM
+from esc_models.pretrained.config import VersionedConfig, auto_map
+from esc_models.pretrained.format import FORMAT_VERSION
 
 
 @strict
@@ -70,11 +70,7 @@ class ModernConfig(VersionedConfig, BartConfig):
     def __post_init__(self, **kwargs: Any) -> None:
         super().__post_init__(**kwargs)
         self.strategies = list(self.strategies)
-        self.auto_map = {
-            "AutoConfig": f"{SHIM}.ModernConfig",
-            "AutoModel": f"{SHIM}.ModernForConditionalGeneration",
-            "AutoModelForSeq2SeqLM": f"{SHIM}.ModernForConditionalGeneration",
-        }
+        self.auto_map = auto_map("ModernConfig", "ModernForConditionalGeneration")
 
     @property
     def banks(self) -> int:

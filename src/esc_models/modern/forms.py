@@ -57,8 +57,7 @@ class PaperForm:
             decoder_input_ids=ids,
             encoder_outputs=encoded,
             attention_mask=encoded.attention_mask,
-            return_dict=True,
-            **options,
+            **options | {"return_dict": True},
         )
 
     def generation_loss(self, losses: Tensor, lengths: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
-"""The loss terms: equations 5, 9 and 12."""
+"""The loss terms, equations 5, 9 and 12, and the losses behind each kind of perplexity."""
 
+import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
@@ -7,17 +8,23 @@ IGNORED = -100
 
 
 def reply_losses(
-    logits: Tensor, labels: Tensor, bos_token_id: int, owners: Tensor | None = None
+    logits: Tensor,
+    labels: Tensor,
+    bos_token_id: int,
+    reply_ids: Tensor | None = None,
+    replies: int = 0,
 ) -> tuple[Tensor, Tensor]:
     """Each reply's summed negative log-likelihood, and its number of tokens; both [replies].
 
     The end token counts. The start token does not: it is forced in generation. A row is one reply,
-    unless `owners` [batch, replies, length] marks the tokens of each of its replies.
+    unless `reply_ids` says whose each token is; `replies` then counts the places of all rows.
     """
     targets = labels.masked_fill(labels == bos_token_id, IGNORED)
     losses = cross_entropy(logits.flatten(0, 1).float(), targets.flatten(), reduction="none")
     counted = (targets != IGNORED)[:, None]
-    counted = counted if owners is None else counted & owners
+    if reply_ids is not None:
+        numbers = torch.arange(replies // len(labels), device=labels.device)
+        counted = counted & (reply_ids[:, None] == numbers[:, None])
     return (losses.view_as(targets)[:, None] * counted).sum(2).flatten(), counted.sum(2).flatten()
 
 
@@ -35,3 +42,21 @@ def classification_loss(
     """
     total = cross_entropy(logits.float(), strategy_labels, reduction="sum")
     return total / (len(logits) if replies is None else replies)
+
+
+def losses_by_kind(
+    by_strategy: Tensor, strategy_logits: Tensor, predicted: Tensor, gold: Tensor
+) -> dict[str, Tensor]:
+    """From the replies' losses under every bank, [replies, strategies], each perplexity's."""
+    marginal = -(strategy_logits.float().log_softmax(1) - by_strategy).logsumexp(1)
+    gold = gold_or_predicted(gold, predicted)
+    return {
+        "perplexity": by_strategy.gather(1, predicted[:, None])[:, 0],
+        "perplexity_gold_strategy": by_strategy.gather(1, gold[:, None])[:, 0],
+        "perplexity_marginal": marginal,
+    }
+
+
+def gold_or_predicted(gold: Tensor, predicted: Tensor) -> Tensor:
+    """[replies], each one's labelled strategy if it has one."""
+    return torch.where(gold.flatten() == IGNORED, predicted, gold.flatten())

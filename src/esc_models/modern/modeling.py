@@ -5,26 +5,40 @@ from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
-from transformers import BartForConditionalGeneration, GenerationConfig, initialization
+from transformers import BartForConditionalGeneration, initialization
 from transformers.utils import can_return_tuple
 
 from esc_models.errors import InputError
 from esc_models.modern import turn_causal
 from esc_models.modern.attention import TILED
-from esc_models.modern.backbone import backbone_config, backbone_weights, carry_over
+from esc_models.modern.backbone import (
+    backbone_config,
+    backbone_weights,
+    carry_over,
+    extra_encoders,
+    lora_options,
+)
 from esc_models.modern.configuration import ModernConfig
 from esc_models.modern.conversation_cache import ConversationCache
 from esc_models.modern.forms import PaperForm, TurnCausalForm
-from esc_models.modern.losses import IGNORED, classification_loss, reply_losses
+from esc_models.modern.losses import (
+    IGNORED,
+    classification_loss,
+    gold_or_predicted,
+    losses_by_kind,
+    reply_losses,
+)
 from esc_models.modern.memory import MemoryBank, MemoryFusion
 from esc_models.modern.outputs import ModernEncoderOutput, ModernOutput
 from esc_models.modern.selection import Source, select
 from esc_models.modern.steering import Choice, Steering, allowed_strategies, choose
 from esc_models.modern.strategy import PatternExtractor, StrategyPredictor
 from esc_models.pretrained.format import Name
+from esc_models.pretrained.generation import new_generation_config, split_arguments
 from esc_models.pretrained.model import WholeModel
 
 _SOURCE = ("input_ids", "attention_mask", "segment_ids", "block_ids", "reply_blocks")
+_GOLD = ("labels", "strategy_labels", "reply_ids")
 
 
 class ModernForConditionalGeneration(WholeModel, BartForConditionalGeneration):
@@ -52,15 +66,10 @@ class ModernForConditionalGeneration(WholeModel, BartForConditionalGeneration):
         # Patterns and their strategies since the last optimiser step; MemoryCallback sets it.
         self.pending_patterns: list[tuple[Tensor, Tensor]] | None = None
         self._tied_weights_keys = BartForConditionalGeneration._tied_weights_keys | {
-            f"{name}.embed_tokens.weight": "model.shared.weight" for name in self._extra_encoders()
+            f"{name}.embed_tokens.weight": "model.shared.weight" for name in extra_encoders(config)
         }
-        self.generation_config = GenerationConfig(
-            bos_token_id=config.bos_token_id,
-            eos_token_id=config.eos_token_id,
-            pad_token_id=config.pad_token_id,
-            decoder_start_token_id=config.decoder_start_token_id,
-            forced_bos_token_id=config.bos_token_id,
-            max_new_tokens=64,
+        self.generation_config = new_generation_config(
+            config, forced_bos_token_id=config.bos_token_id
         )
         self.post_init()
 
@@ -105,8 +114,6 @@ class ModernForConditionalGeneration(WholeModel, BartForConditionalGeneration):
         """
         if "strategy" in kwargs:
             raise InputError("to force a strategy, pass encoder_outputs=encode(..., strategy=...)")
-        # Undoing mixed precision, accelerate also strips the decorator that would take this.
-        kwargs.pop("return_dict", None)
         if encoder_outputs is None:
             inputs = input_ids, attention_mask, segment_ids, block_ids, reply_blocks
             gold = strategy_labels if self.training else None
@@ -134,6 +141,106 @@ class ModernForConditionalGeneration(WholeModel, BartForConditionalGeneration):
         return ModernOutput(
             **outputs, logits=logits, strategy_logits=encoder_outputs.strategy_logits
         )
+
+    def _encode(
+        self,
+        source: Source,
+        history: Source,
+        gold: Tensor | None,
+        allowed: Tensor | None = None,
+        cache: ConversationCache | None = None,
+        **kwargs: Any,
+    ) -> ModernEncoderOutput:
+        """Figure 2 up to the decoder: the context, the strategy, and that strategy's memory."""
+        wanted = {key: kwargs.get(key) for key in ("output_attentions", "output_hidden_states")}
+        context = self.form.read(self.model.encoder, source, cache, **wanted)  # equation 3
+        queries = pooled = self.form.pooled_part(context.last_hidden_state, source)
+        if self.strategy_predictor.encoder is not None:
+            states = self.form.read(self.strategy_predictor.encoder, history, cache)
+            pooled = self.form.pooled_part(states.last_hidden_state, history)
+        strategy_logits = self.strategy_predictor(*pooled)  # equation 8
+        strategy_ids = choose(strategy_logits, self.config.strategy_offsets, allowed)
+        if gold is not None:
+            strategy_ids = gold_or_predicted(gold, strategy_ids)
+        return ModernEncoderOutput(
+            last_hidden_state=self._fuse(context.last_hidden_state, queries, strategy_ids),
+            attention_mask=self.form.source_mask(source),
+            strategy_logits=strategy_logits,
+            strategy_ids=strategy_ids,
+            queries=queries,
+            forced=None if allowed is None else allowed.sum(1) == 1,
+            hidden_states=context.hidden_states,
+            attentions=context.attentions,
+        )
+
+    def _fuse(
+        self, context: Tensor, queries: tuple[Tensor, Tensor], strategy_ids: Tensor
+    ) -> Tensor:
+        """E = [m; H] of equation 11, where m is equation 10."""
+        if not self.config.use_memory:
+            return context
+        m = self.fusion(*queries, *self.memory(strategy_ids))
+        return torch.cat([m.unflatten(0, (len(context), -1)).to(context.dtype), context], 1)
+
+    def _strategy_vectors(self, encoded: ModernEncoderOutput) -> Tensor | None:
+        if not (self.config.use_memory and self.config.strategy_embedding):
+            return None
+        vectors = self.strategy_embedding(encoded.strategy_ids)
+        if encoded.forced is None:
+            return vectors
+        away = (vectors - self.strategy_embedding.weight.mean(0)) * encoded.forced[:, None]
+        return vectors + (self.config.steering_strength - 1) * away
+
+    def _losses(
+        self,
+        logits: Tensor,
+        encoded: ModernEncoderOutput,
+        labels: Tensor,
+        gold: Tensor | None,
+        reply_ids: Tensor | None,
+    ) -> dict[str, Tensor]:
+        read = encoded["strategy_ids"]
+        gold = torch.full_like(read, IGNORED) if gold is None else gold.flatten()
+        losses, lengths = reply_losses(
+            logits, labels, self.config.bos_token_id, reply_ids, len(read)
+        )
+        replies = None if reply_ids is None else (lengths > 0).sum()
+        terms = {
+            "generation_loss": self.form.generation_loss(losses, lengths),  # equation 12
+            "strategy_loss": classification_loss(encoded["strategy_logits"], gold, replies),  # 9
+        }
+        loss = terms["generation_loss"] + self.config.strategy_loss_weight * terms["strategy_loss"]
+        if self.config.use_memory:
+            encoder = self.pattern_extractor.encoder or self.model.encoder
+            patterns = self.form.patterns(encoder, labels, reply_ids, len(read))  # equation 4
+            pattern_logits = self.pattern_extractor(patterns)
+            terms["pattern_loss"] = classification_loss(pattern_logits, gold, replies)  # equation 5
+            loss = loss + self.config.pattern_loss_weight * terms["pattern_loss"]  # equation 13
+            self._hand_over(patterns, gold)
+        per_reply = {
+            "reply_losses": losses,
+            "reply_lengths": lengths,
+            "strategy_ids": read,
+            "strategy_labels": gold,
+        }
+        shape = (-1,) if reply_ids is None else (len(labels), -1)
+        return {"loss": loss, **terms, **{key: v.view(shape) for key, v in per_reply.items()}}
+
+    def _decoder_inputs(self, labels: Tensor, reply_ids: Tensor | None) -> Tensor:
+        if reply_ids is None:
+            return self.prepare_decoder_input_ids_from_labels(labels)
+        return turn_causal.decoder_inputs(labels, reply_ids, self.config)
+
+    def _hand_over(self, patterns: Tensor, gold: Tensor) -> None:
+        """Leave patterns for after the step: written now, a reply could read its own."""
+        if not (self.training and torch.is_grad_enabled()):
+            return
+        if self.pending_patterns is None:
+            raise InputError(
+                "MODERN's memory would stay empty: give the Trainer callbacks=[MemoryCallback()], "
+                "or in your own loop call MemoryCallback().attach(model)"
+            )
+        self.pending_patterns.append((patterns.detach(), gold))
 
     def encode(
         self,
@@ -176,15 +283,7 @@ class ModernForConditionalGeneration(WholeModel, BartForConditionalGeneration):
                 for each row.
             conversation_cache: Spares the turn-causal form the blocks that it has encoded before.
         """
-        # Seq2SeqTrainer passes every column of a batch, the gold ones included.
-        for gold in ("labels", "strategy_labels", "reply_ids"):
-            kwargs.pop(gold, None)
-        if kwargs.get("max_length") and not kwargs.get("max_new_tokens"):
-            # Otherwise the checkpoint's max_new_tokens would win over the caller.
-            kwargs["max_new_tokens"] = kwargs.pop("max_length") - 1
-        kwargs.setdefault("input_ids", inputs)
-        source = {name: kwargs.pop(name, None) for name in _SOURCE}
-        encoded = kwargs.pop("encoder_outputs", None)
+        source, encoded, options = split_arguments(inputs, kwargs, _SOURCE, _GOLD)
         if encoded is None:
             encoded = self.encode(
                 **source, strategy=strategy, conversation_cache=conversation_cache
@@ -199,7 +298,7 @@ class ModernForConditionalGeneration(WholeModel, BartForConditionalGeneration):
         elif inputs is None:
             inputs = torch.full_like(encoded.strategy_ids[:, None], self.config.pad_token_id)
         # Beams and extra sequences expand the encoder's outputs in place.
-        return super().generate(inputs, *args, encoder_outputs=copy.copy(encoded), **kwargs)
+        return super().generate(inputs, *args, encoder_outputs=copy.copy(encoded), **options)
 
     def explain(self, encoded: ModernEncoderOutput) -> list[dict[str, Any]]:
         """For each reply, the strategy that was used and the predictor's probabilities."""
@@ -226,156 +325,35 @@ class ModernForConditionalGeneration(WholeModel, BartForConditionalGeneration):
         its probability. A reply without a gold strategy counts with the predicted one.
         """
         predicted, logits = encoded["strategy_ids"], encoded["strategy_logits"]
-        inputs = {
-            "decoder_input_ids": self._decoder_inputs(labels, reply_ids),
-            "reply_ids": reply_ids,
-        }
+        ids, replies = self._decoder_inputs(labels, reply_ids), len(predicted)
 
         def score(read: ModernEncoderOutput) -> tuple[Tensor, Tensor]:
-            out = self(encoder_outputs=read, **inputs, use_cache=False)
-            return self._reply_losses(out.logits, labels, reply_ids, len(predicted))
+            out = self(
+                encoder_outputs=read, decoder_input_ids=ids, reply_ids=reply_ids, use_cache=False
+            )
+            return reply_losses(out.logits, labels, self.config.bos_token_id, reply_ids, replies)
 
         if not self.config.use_memory:
             losses, lengths = score(encoded)
             return {"perplexity": losses}, lengths
-        context = encoded.last_hidden_state[:, len(predicted) // len(labels) :]
-        scored = []
+        context = encoded.last_hidden_state[:, replies // len(labels) :]
+        by_strategy = []
         for g in range(logits.size(1)):
-            ids = torch.full_like(predicted, g)
-            fused = self._fuse(context, encoded["queries"], ids)
-            read = {**encoded, "last_hidden_state": fused, "strategy_ids": ids}
-            read.pop("forced", None)
-            scored.append(score(ModernEncoderOutput(**read)))
-        by_strategy = torch.stack([losses for losses, _ in scored], 1)
-        gold = strategy_labels.flatten()
-        gold = torch.where(gold == IGNORED, predicted, gold)
-        return {
-            "perplexity": by_strategy.gather(1, predicted[:, None])[:, 0],
-            "perplexity_gold_strategy": by_strategy.gather(1, gold[:, None])[:, 0],
-            "perplexity_marginal": -(logits.float().log_softmax(1) - by_strategy).logsumexp(1),
-        }, scored[0][1]
+            chosen = torch.full_like(predicted, g)
+            fused = self._fuse(context, encoded["queries"], chosen)
+            read = {**encoded, "last_hidden_state": fused, "strategy_ids": chosen, "forced": None}
+            losses, lengths = score(ModernEncoderOutput(**read))
+            by_strategy.append(losses)
+        stacked = torch.stack(by_strategy, 1)
+        return losses_by_kind(stacked, logits, predicted, strategy_labels), lengths
 
-    def _encode(
-        self,
-        source: Source,
-        history: Source,
-        gold: Tensor | None,
-        allowed: Tensor | None = None,
-        cache: ConversationCache | None = None,
-        **kwargs: Any,
-    ) -> ModernEncoderOutput:
-        wanted = {key: kwargs.get(key) for key in ("output_attentions", "output_hidden_states")}
-        context = self.form.read(self.model.encoder, source, cache, **wanted)  # equation 3
-        queries = pooled = self.form.pooled_part(context.last_hidden_state, source)
-        if self.strategy_predictor.encoder is not None:
-            states = self.form.read(self.strategy_predictor.encoder, history, cache)
-            pooled = self.form.pooled_part(states.last_hidden_state, history)
-        strategy_logits = self.strategy_predictor(*pooled)  # equation 8
-        strategy_ids = choose(strategy_logits, self.config.strategy_offsets, allowed)
-        if gold is not None:
-            strategy_ids = torch.where(gold.flatten() == IGNORED, strategy_ids, gold.flatten())
-        return ModernEncoderOutput(
-            last_hidden_state=self._fuse(context.last_hidden_state, queries, strategy_ids),
-            attention_mask=self.form.source_mask(source),
-            strategy_logits=strategy_logits,
-            strategy_ids=strategy_ids,
-            queries=queries,
-            forced=None if allowed is None else allowed.sum(1) == 1,
-            hidden_states=context.hidden_states,
-            attentions=context.attentions,
-        )
-
-    def _fuse(
-        self, context: Tensor, queries: tuple[Tensor, Tensor], strategy_ids: Tensor
-    ) -> Tensor:
-        """E = [m; H] of equation 11, where m is equation 10."""
-        if not self.config.use_memory:
-            return context
-        m = self.fusion(*queries, *self.memory(strategy_ids))
-        return torch.cat([m.unflatten(0, (len(context), -1)).to(context.dtype), context], 1)
-
-    def _strategy_vectors(self, encoded: ModernEncoderOutput) -> Tensor | None:
-        if not (self.config.use_memory and self.config.strategy_embedding):
-            return None
-        vectors = self.strategy_embedding(encoded.strategy_ids)
-        if encoded.forced is None:
-            return vectors
-        away = (vectors - self.strategy_embedding.weight.mean(0)) * encoded.forced[:, None]
-        return vectors + (self.config.steering_strength - 1) * away
-
-    def _losses(
-        self,
-        logits: Tensor,
-        encoded: ModernEncoderOutput,
-        labels: Tensor,
-        gold: Tensor | None,
-        reply_ids: Tensor | None,
-    ) -> dict[str, Tensor]:
-        read = encoded["strategy_ids"]
-        gold = torch.full_like(read, IGNORED) if gold is None else gold.flatten()
-        losses, lengths = self._reply_losses(logits, labels, reply_ids, len(read))
-        replies = None if reply_ids is None else (lengths > 0).sum()
-        terms = {
-            "generation_loss": self.form.generation_loss(losses, lengths),  # equation 12
-            "strategy_loss": classification_loss(encoded["strategy_logits"], gold, replies),  # 9
-        }
-        loss = terms["generation_loss"] + self.config.strategy_loss_weight * terms["strategy_loss"]
-        if self.config.use_memory:
-            encoder = self.pattern_extractor.encoder or self.model.encoder
-            patterns = self.form.patterns(encoder, labels, reply_ids, len(read))  # equation 4
-            pattern_logits = self.pattern_extractor(patterns)
-            terms["pattern_loss"] = classification_loss(pattern_logits, gold, replies)  # equation 5
-            loss = loss + self.config.pattern_loss_weight * terms["pattern_loss"]  # equation 13
-            self._hand_over(patterns, gold)
-        per_reply = {
-            "reply_losses": losses,
-            "reply_lengths": lengths,
-            "strategy_ids": read,
-            "strategy_labels": gold,
-        }
-        shape = (-1,) if reply_ids is None else (len(labels), -1)
-        return {"loss": loss, **terms, **{key: v.view(shape) for key, v in per_reply.items()}}
-
-    def _decoder_inputs(self, labels: Tensor, reply_ids: Tensor | None) -> Tensor:
-        if reply_ids is None:
-            return self.prepare_decoder_input_ids_from_labels(labels)
-        return turn_causal.decoder_inputs(labels, reply_ids, self.config)
-
-    def _reply_losses(
-        self, logits: Tensor, labels: Tensor, reply_ids: Tensor | None, replies: int
-    ) -> tuple[Tensor, Tensor]:
-        owners = None
-        if reply_ids is not None:
-            numbers = torch.arange(replies // len(labels), device=labels.device)
-            owners = reply_ids[:, None] == numbers[:, None]
-        return reply_losses(logits, labels, self.config.bos_token_id, owners)
-
-    def _hand_over(self, patterns: Tensor, gold: Tensor) -> None:
-        """Leave patterns for after the step: written now, a reply could read its own."""
-        if not (self.training and torch.is_grad_enabled()):
-            return
-        if self.pending_patterns is None:
-            raise InputError(
-                "MODERN's memory would stay empty: give the Trainer callbacks=[MemoryCallback()], "
-                "or in your own loop call MemoryCallback().attach(model)"
-            )
-        self.pending_patterns.append((patterns.detach(), gold))
+    def lora_options(self, alpha: float) -> dict[str, Any]:
+        return lora_options(self.config, alpha)
 
     def _expand_inputs_for_generation(self, *args: Any, **kwargs: Any) -> tuple[Tensor, Any]:
         """In the turn-causal form, a row's beams share its states and its cached keys."""
         kwargs["is_encoder_decoder"] = not self.config.turn_causal
         return super()._expand_inputs_for_generation(*args, **kwargs)
-
-    def _reorder_cache(self, cache: Any, beams: Tensor) -> Any:
-        # A beam goes on from another of the same reply, which has the same cross-attention keys.
-        cache.self_attention_cache.reorder_cache(beams)
-        return cache
-
-    def _extra_encoders(self) -> list[str]:
-        if self.config.shared_encoder:
-            return []
-        parts = ["strategy_predictor"] + ["pattern_extractor"] * self.config.use_memory
-        return [f"{part}.encoder" for part in parts]
 
     def _init_weights(self, module: nn.Module) -> None:
         super()._init_weights(module)
@@ -383,29 +361,8 @@ class ModernForConditionalGeneration(WholeModel, BartForConditionalGeneration):
             initialization.zeros_(module.patterns)
             initialization.zeros_(module.filled)
 
-    @classmethod
-    def _on_backbone(cls, backbone: Name, config: ModernConfig) -> Self:
-        model = cls(config)
-        model.load_state_dict(backbone_weights(backbone, model._extra_encoders()), strict=False)
-        model.name_or_path = model.config.name_or_path = str(backbone)
-        return model.eval()
+    def _backbone_weights(self, backbone: Name) -> dict[str, Tensor]:
+        return backbone_weights(backbone, self.config)
 
     def _carried_over(self, earlier: Self) -> dict[str, Tensor]:
-        return carry_over(
-            earlier.state_dict(),
-            earlier.config.strategies,
-            self.state_dict(),
-            self.config.strategies,
-        )
-
-    def lora_options(self, alpha: float) -> dict[str, Any]:
-        new = ["strategy_predictor.head"]
-        if self.config.use_memory:
-            new += ["pattern_extractor.head", "memory", "fusion"]
-            new += ["strategy_embedding"] * self.config.strategy_embedding
-        return {
-            "target_modules": r".*\.layers\.\d+\.(\w+\.(q|k|v|out)_proj|fc1|fc2)",
-            "modules_to_save": new,
-            # These learn from one noisy label a reply, so they take smaller steps.
-            "alpha_pattern": {rf"{name}\..*": alpha / 4 for name in self._extra_encoders()},
-        }
+        return carry_over(earlier, self)

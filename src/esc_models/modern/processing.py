@@ -4,7 +4,6 @@ import copy
 import logging
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from math import inf
 from os import fspath
 from typing import Any, Self
 
@@ -22,20 +21,20 @@ from esc_models.knowledge.conceptnet_dump import load_conceptnet
 from esc_models.knowledge.emotions import BUILT_IN, EmotionDetector
 from esc_models.knowledge.processing import DialogueCollator, DialogueProcessor
 from esc_models.modern.backbone import backbone_config
+from esc_models.modern.batching import collate
 from esc_models.modern.blocks import BlockSource, pack
 from esc_models.modern.configuration import ModernConfig
 from esc_models.modern.losses import IGNORED
-from esc_models.modern.source import TokenizedDialogue, text_ids
+from esc_models.modern.source import Block, TokenizedDialogue, as_row, text_ids
 from esc_models.pretrained.fine_tuning import check_agrees, is_checkpoint
 from esc_models.pretrained.format import Name, reading
 
 logger = logging.getLogger(__name__)
 
 _MIN_CONTEXT_LENGTH = 32
-# A matrix multiply of a shape met before is faster, so batches come in few lengths.
-_LENGTH_STEP = 8
-_PACKED_LENGTH_STEP = 32
 _EXCHANGE_CONCEPT_LENGTH = 8
+# To measure a corpus: detecting every emotion would take minutes, and its word is a token or two.
+_ANY_EMOTION = "neutral"
 
 
 class ModernProcessor(DialogueProcessor):
@@ -195,6 +194,41 @@ class ModernProcessor(DialogueProcessor):
             )
 
     def encode(self, dialogue: Dialogue, stops: Sequence[int]) -> list[dict[str, Any]]:
+        return [as_row(blocks, self.turn_causal) for blocks in self._sources(dialogue, stops)]
+
+    def encode_reply(self, example: Example, limit: int | None = None) -> dict[str, Any]:
+        """`labels`, `strategy_labels` and `reference`, of at most the first `limit` tokens."""
+        [ids] = text_ids(self.tokenizer, [example.reply])
+        reference, ids = self._first_tokens(example.reply, ids, limit)
+        labels = [self.tokenizer.bos_token_id, *ids, self.tokenizer.eos_token_id]
+        known = example.strategy in self.strategies
+        return {
+            # A reply too long loses its end token too, lest the model learn to stop mid-sentence.
+            "labels": labels[: self.max_reply_length],
+            "strategy_labels": self.strategies.index(example.strategy or "") if known else IGNORED,
+            "reference": reference,
+        }
+
+    def collate(self, rows: Sequence[Mapping[str, Any]]) -> dict[str, np.ndarray]:
+        limits = self.max_source_length, self.max_reply_length
+        return collate(rows, self.tokenizer.pad_token_id, *limits, self.turn_causal)
+
+    def kept_messages(self, dialogue: Dialogue, stops: Sequence[int]) -> list[int]:
+        [dialogue] = replace(self.knowledge, emotions=None).annotate([dialogue])
+        if self.knowledge.emotions:
+            felt = (replace(utterance, emotion=_ANY_EMOTION) for utterance in dialogue.utterances)
+            dialogue = replace(dialogue, utterances=tuple(felt))
+        return [sum(block.whole for block in blocks) for blocks in self._sources(dialogue, stops)]
+
+    def reply_lengths(self, replies: Sequence[str]) -> list[int]:
+        return [len(ids) + 2 for ids in text_ids(self.tokenizer, replies)]
+
+    def describe(self, row: Mapping[str, Any]) -> dict[str, Any]:
+        label = row["strategy_labels"]
+        return {"strategy": None if label == IGNORED else self.strategies[label]}
+
+    def _sources(self, dialogue: Dialogue, stops: Sequence[int]) -> list[list[Block]]:
+        """For each stop, the blocks of [t; I; C]. The paper's form has one."""
         shown = self.strategies if self.show_strategies else ()
         tokenized = TokenizedDialogue(dialogue, self.tokenizer, shown)
         index = self.knowledge.concepts
@@ -208,63 +242,14 @@ class ModernProcessor(DialogueProcessor):
             limit = 2 * budget if self.turn_causal else budget // 2
             return index.related(anchors, skip=self.frequent_anchors, limit=limit)
 
+        length = self.max_source_length
         if self.turn_causal:
-            return BlockSource(dialogue, tokenized, self.max_source_length, budget, rank).rows(
-                stops
-            )
-        rows = []
+            return BlockSource(dialogue, tokenized, length, budget, rank).windows(stops)
+        sources = []
         for stop in stops:
-            context, first = tokenized.context(stop, self.max_source_length - budget)
-            tokens, concepts = tokenized.concepts(rank(first, stop), budget)
-            ids, segments = zip(*context, *tokens, strict=True)
-            rows.append(
-                {"input_ids": list(ids), "segment_ids": list(segments), "concepts": concepts}
-            )
-        return rows
-
-    def encode_reply(self, example: Example, limit: int | None = None) -> dict[str, Any]:
-        """`labels`, `strategy_labels` and `reference`, of at most the first `limit` tokens."""
-        reference = example.reply
-        [ids] = text_ids(self.tokenizer, [reference])
-        if limit is not None and len(ids) > limit:
-            ids = ids[:limit]
-            [reference] = self.decode_replies(np.array([ids]))
-        labels = [self.tokenizer.bos_token_id, *ids, self.tokenizer.eos_token_id]
-        known = example.strategy in self.strategies
-        return {
-            # A reply too long loses its end token too, lest the model learn to stop mid-sentence.
-            "labels": labels[: self.max_reply_length],
-            "strategy_labels": self.strategies.index(example.strategy or "") if known else IGNORED,
-            "reference": reference,
-        }
-
-    def collate(self, rows: Sequence[Mapping[str, Any]]) -> dict[str, np.ndarray]:
-        packed = "reply_blocks" in rows[0]
-        step = _PACKED_LENGTH_STEP if packed else _LENGTH_STEP if len(rows) > 1 else 1
-
-        def padded(name: str, value: int, limit: float, step: int = step) -> np.ndarray:
-            return _pad([row[name] for row in rows], value, limit, step)
-
-        ids, limit = [row["input_ids"] for row in rows], self.max_source_length
-        batch = {
-            "input_ids": _pad(ids, self.tokenizer.pad_token_id, limit, step),
-            "attention_mask": _pad([[1] * len(row) for row in ids], 0, limit, step),
-            "segment_ids": padded("segment_ids", 0, limit),
-        }
-        if self.turn_causal:
-            batch["block_ids"] = padded("block_ids", -1, limit)
-        if packed:
-            return batch | {
-                "reply_blocks": padded("reply_blocks", -1, inf, step=1),
-                "reply_ids": padded("reply_ids", -1, inf),
-                "labels": padded("labels", IGNORED, inf),
-                "strategy_labels": padded("strategy_labels", IGNORED, inf, step=1),
-            }
-        if "labels" in rows[0]:
-            batch["labels"] = padded("labels", IGNORED, self.max_reply_length)
-        if "strategy_labels" in rows[0]:
-            batch["strategy_labels"] = np.array([row["strategy_labels"] for row in rows], np.int64)
-        return batch
+            context, first = tokenized.context(stop, length - budget)
+            sources.append([context + tokenized.concepts(rank(first, stop), budget)])
+        return sources
 
     def _attach_conceptnet(self, name: Name, source: Name) -> None:
         if not self.concept_length:
@@ -292,12 +277,3 @@ def _report_strategies(names: Sequence[str], earlier: Sequence[str]) -> None:
     for change, changed in changes.items():
         if earlier and changed:
             logger.info("Strategies %s: %s", change, ", ".join(changed))
-
-
-def _pad(rows: Sequence[Sequence[int]], value: int, limit: float, step: int) -> np.ndarray:
-    longest = max(map(len, rows))
-    length = int(min(longest + -longest % step, limit))
-    padded = np.full((len(rows), length), value, dtype=np.int64)
-    for target, row in zip(padded, rows, strict=True):
-        target[: len(row)] = row
-    return padded

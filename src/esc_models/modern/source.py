@@ -5,10 +5,11 @@
 
 from array import array
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from enum import IntEnum
 from functools import lru_cache
 from itertools import repeat
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from transformers import PreTrainedTokenizerBase
 
@@ -26,6 +27,33 @@ class Segment(IntEnum):
 
 Tokens = list[tuple[int, int]]
 """Pairs of token id and segment."""
+
+
+@dataclass(frozen=True)
+class Block:
+    """A stretch of the source. `whole` counts its uncut messages, a situation as one."""
+
+    tokens: Tokens
+    whole: int = 0
+    concepts: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.tokens)
+
+    def __add__(self, other: "Block") -> "Block":
+        whole = self.whole + other.whole
+        return Block(self.tokens + other.tokens, whole, self.concepts + other.concepts)
+
+
+def as_row(blocks: Sequence[Block], numbered: bool) -> dict[str, Any]:
+    """A source as the model's inputs and its concepts' names; if `numbered`, with `block_ids`."""
+    row: dict[str, Any] = {
+        "input_ids": [token for block in blocks for token, _ in block.tokens],
+        "segment_ids": [segment for block in blocks for _, segment in block.tokens],
+    }
+    if numbered:
+        row["block_ids"] = [number for number, block in enumerate(blocks) for _ in block.tokens]
+    return row | {"concepts": [concept for block in blocks for concept in block.concepts]}
 
 
 def text_ids(tokenizer: PreTrainedTokenizerBase, texts: Sequence[str]) -> list[list[int]]:
@@ -114,7 +142,7 @@ class TokenizedDialogue:
             for u, text in zip(dialogue.utterances, texts, strict=True)
         ]
 
-    def context(self, stop: int, length: int) -> tuple[Tokens, int]:
+    def context(self, stop: int, length: int) -> tuple[Block, int]:
         """[t; I] before utterance `stop` within `length` tokens, and the first utterance in it.
 
         The oldest utterances go first. The situation and the newest utterance always stay: if
@@ -126,13 +154,14 @@ class TokenizedDialogue:
         history, first = self.history(0, stop, length - len(situation))
         return situation + history, first
 
-    def situation(self, length: int) -> Tokens:
+    def situation(self, length: int) -> Block:
         """The start token, the first `length` tokens of t, and a separator."""
         # The start token counts as history, so that the strategy encoder has it too.
         start = _mark([self._tokenizer.bos_token_id], Segment.HISTORY)
-        return start + _mark([*self._situation[:length], *self._separator], Segment.SITUATION)
+        text = _mark([*self._situation[:length], *self._separator], Segment.SITUATION)
+        return Block(start + text, whole=int(0 < len(self._situation) <= length))
 
-    def history(self, start: int, stop: int, length: int) -> tuple[Tokens, int]:
+    def history(self, start: int, stop: int, length: int) -> tuple[Block, int]:
         """The newest of utterances `start` to `stop` that fit in `length`, and the first such."""
         first, tokens = stop, Tokens()
         while first > start and (
@@ -140,14 +169,15 @@ class TokenizedDialogue:
         ):
             first -= 1
             tokens = self._messages[first].within(length) + tokens
-        return tokens, first
+        whole = sum(message.length <= length for message in self._messages[first:stop])
+        return Block(tokens, whole), first
 
-    def number(self, exchange: int) -> Tokens:
+    def number(self, exchange: int) -> Block:
         """It tells how far the dialogue has come, which positions do not after a restart."""
-        return list(self._speller.label(f" {exchange}", Segment.HISTORY))
+        return Block(self._speller.label(f" {exchange}", Segment.HISTORY))
 
-    def concepts(self, ranked: Sequence[str], length: int) -> tuple[Tokens, list[str]]:
-        """C: as many of the best concepts as fit whole in `length` tokens, and their names."""
+    def concepts(self, ranked: Sequence[str], length: int) -> Block:
+        """C: as many of the best concepts as fit whole in `length` tokens."""
         tokens = Tokens()
         kept: list[str] = []
         for concept in ranked:
@@ -156,4 +186,5 @@ class TokenizedDialogue:
                 break
             tokens += piece
             kept.append(concept)
-        return tokens + _mark(self._separator, Segment.CONCEPT) if kept else [], kept
+        ending = _mark(self._separator, Segment.CONCEPT) if kept else []
+        return Block(tokens + ending, concepts=tuple(kept))

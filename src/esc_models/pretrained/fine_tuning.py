@@ -3,9 +3,8 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from huggingface_hub.errors import StrictDataclassError
-
 from esc_models.errors import InputError
+from esc_models.pretrained.config import derived_config
 from esc_models.pretrained.format import Name, read_json, reading
 
 DROPOUTS = ("dropout", "attention_dropout", "activation_dropout")
@@ -48,7 +47,4 @@ def changed_config(
     """A copy of the checkpoint's `config` with `settings`, of which `adjustable` may differ."""
     stored = config.to_dict()
     check_agrees(checkpoint, stored, {n: v for n, v in settings.items() if n not in adjustable})
-    try:
-        return type(config)(**stored | {"architectures": None, "dtype": None, **settings})
-    except StrictDataclassError as error:
-        raise InputError(" ".join(str(error).split())) from error
+    return derived_config(type(config), stored, settings)

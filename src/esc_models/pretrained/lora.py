@@ -22,6 +22,9 @@ from transformers import PreTrainedModel
 from esc_models.errors import InputError
 from esc_models.pretrained.format import lasting_name
 
+BART_LINEAR = r"\.(\w+\.(q|k|v|out)_proj|fc1|fc2)"
+"""The pattern of the linear layers' names within a layer of BART."""
+
 
 class _LoraModel(PeftModelForSeq2SeqLM):
     def save_pretrained(self, save_directory: str, **kwargs: Any) -> None:

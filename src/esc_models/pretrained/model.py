@@ -1,6 +1,8 @@
-"""Loading that gives the stored weights, all of them, or an error."""
+"""The base of our models, whose loading gives all the stored weights or an error."""
 
-from collections.abc import Callable
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import fields
 from typing import Any, Self
 
@@ -23,11 +25,27 @@ from esc_models.pretrained.format import (
 from esc_models.pretrained.lora import merge_adapter
 
 
+@contextmanager
+def no_load_report() -> Iterator[None]:
+    """Withhold transformers' table of missing and unexpected weights, for one who checks them."""
+
+    def is_other(record: logging.LogRecord) -> bool:
+        return "LOAD REPORT" not in record.getMessage()
+
+    logger = logging.getLogger(PreTrainedModel.__module__)
+    logger.addFilter(is_other)
+    try:
+        yield
+    finally:
+        logger.removeFilter(is_other)
+
+
 def load_whole(from_pretrained: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     """Call a `from_pretrained`, refusing the weights that it would fill in at random."""
     wants_report = kwargs.pop("output_loading_info", False)
     kwargs.update(output_loading_info=True, ignore_mismatched_sizes=True)
-    model, report = from_pretrained(*args, **kwargs)
+    with no_load_report():
+        model, report = from_pretrained(*args, **kwargs)
     absent = sorted([*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])])
     if absent:
         raise InputError(
@@ -45,13 +63,12 @@ def load_whole(from_pretrained: Callable[..., Any], *args: Any, **kwargs: Any) -
 class WholeModel(InstalledCode, PreTrainedModel):
     """A model whose `from_pretrained` opens whole checkpoints and adapters, and nothing less."""
 
-    @classmethod
-    def _on_backbone(cls, backbone: Name, config: Any) -> Self:
-        """A model of `config` that holds the backbone's weights, with its other parts new."""
-        raise NotImplementedError
-
     def lora_options(self, alpha: float) -> dict[str, Any]:
         """For `LoraConfig`: the layers to adapt, and the modules that the backbone lacks."""
+        raise NotImplementedError
+
+    def _backbone_weights(self, backbone: Name) -> dict[str, Tensor]:
+        """The weights that a plain backbone gives this model, under the model's names."""
         raise NotImplementedError
 
     @classmethod
@@ -84,17 +101,20 @@ class WholeModel(InstalledCode, PreTrainedModel):
     @classmethod
     def _starting_from(cls, backbone: Name, config: Any) -> Self:
         """A model of `config`, from a plain backbone or from an earlier model of its own kind."""
-        if not is_checkpoint(backbone, cls.config_class):
-            return cls._on_backbone(backbone, config)
-        earlier, model = cls.from_pretrained(backbone), cls(config)
-        weights = model._carried_over(earlier)
-        for key, weight in model.state_dict().items():
-            if key not in weights or weights[key].shape != weight.shape:
-                raise InputError(
-                    f"{backbone}: the weights are incomplete: {key} is missing or of another shape"
-                )
+        if is_checkpoint(backbone, cls.config_class):
+            earlier, model = cls.from_pretrained(backbone), cls(config)
+            weights = model._carried_over(earlier)
+            for key, weight in model.state_dict().items():
+                if key not in weights or weights[key].shape != weight.shape:
+                    raise InputError(
+                        f"{backbone}: the weights are incomplete: {key} is missing or of another "
+                        "shape"
+                    )
+            model.generation_config = earlier.generation_config
+        else:
+            model = cls(config)
+            weights = model._backbone_weights(backbone)
         model.load_state_dict(weights, strict=False)
-        model.generation_config = earlier.generation_config
         model.name_or_path = model.config.name_or_path = str(backbone)
         return model.eval()
 
@@ -122,3 +142,8 @@ class WholeModel(InstalledCode, PreTrainedModel):
         )
         model.generation_config, model.name_or_path = self.generation_config, self.name_or_path
         return model
+
+    def _reorder_cache(self, cache: Any, beams: Tensor) -> Any:
+        # A beam goes on from another of the same reply, which has the same cross-attention keys.
+        cache.self_attention_cache.reorder_cache(beams)
+        return cache
