@@ -341,7 +341,7 @@ class ModernForConditionalGeneration(WholeModel, BartForConditionalGeneration):
         for g in range(logits.size(1)):
             chosen = torch.full_like(predicted, g)
             fused = self._fuse(context, encoded["queries"], chosen)
-            read = {**encoded, "last_hidden_state": fused, "strategy_ids": chosen, "forced": None}
+            read: Any = dict(encoded, last_hidden_state=fused, strategy_ids=chosen, forced=None)
             losses, lengths = score(ModernEncoderOutput(**read))
             by_strategy.append(losses)
         stacked = torch.stack(by_strategy, 1)
