@@ -9,6 +9,7 @@ import pytest
 import torch
 from huggingface_hub import constants
 from hypothesis import settings
+from transformers import AutoModelForCausalLM, AutoTokenizer, GPT2Config, set_seed
 
 from esc_models import ModernForConditionalGeneration, ModernProcessor, load_esconv
 from esc_models.cli import main
@@ -90,6 +91,20 @@ def ectg_checkpoint(tmp_path_factory):
     """The folder that `esc-models train ectg-tiny` leaves."""
     folder = tmp_path_factory.mktemp("ectg")
     assert main(["train", "ectg-tiny", "--output_dir", str(folder)]) == 0
+    return folder
+
+
+@pytest.fixture(scope="session")
+def language_model(backbone, tmp_path_factory):
+    """A small random GPT-2's folder."""
+    folder, tokenizer = tmp_path_factory.mktemp("gpt"), AutoTokenizer.from_pretrained(backbone)
+    set_seed(0)
+    ends = {"bos_token_id": tokenizer.eos_token_id, "eos_token_id": tokenizer.eos_token_id}
+    config = GPT2Config(
+        vocab_size=len(tokenizer), n_embd=16, n_layer=1, n_head=2, initializer_range=1.0, **ends
+    )
+    AutoModelForCausalLM.from_config(config).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
     return folder
 
 

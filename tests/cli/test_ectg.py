@@ -2,8 +2,6 @@
 
 import io
 import json
-import runpy
-from pathlib import Path
 
 import pytest
 from transformers import pipeline
@@ -77,13 +75,6 @@ def test_chat_shows_its_reasons_and_forces_concepts(ectg_checkpoint, monkeypatch
     assert "concepts: zeppelin, kite)" in err
 
 
-def test_the_talk_example_runs_without_strategies(ectg_checkpoint, monkeypatch, capsys):
-    monkeypatch.setattr("sys.argv", ["talk.py", str(ectg_checkpoint)])
-    runpy.run_path(str(Path(__file__).parents[2] / "examples" / "talk.py"))
-    said = capsys.readouterr().out
-    assert (said.count("supporter: "), said.count("strategy: ")) == (6, 0)
-
-
 def test_reply_takes_concepts_from_its_lines(ectg_checkpoint, tmp_path, capsys):
     messages = [{"role": "user", "content": OPENINGS[0]}]
     lines = [{"messages": messages, "concepts": ["kite"]}, {"messages": messages}]
@@ -122,7 +113,8 @@ def test_the_test_splits_replies_and_emotion_labels_change_nothing(ectg_checkpoi
         assert main(["train", "ectg-tiny", *flags]) == 0
         files = sorted((tmp_path / f"{name}-run").glob("*.safetensors"))
         rows, _ = evaluate(ectg_checkpoint, data, tmp_path / f"{name}-scores")
-        references = [(row.pop("reference"), row.pop("reference_concepts")) for row in rows]
+        about_the_reply = ("reference", "reference_concepts", "losses", "tokens")
+        references = [[row.pop(key) for key in about_the_reply] for row in rows]
         runs.append(([file.read_bytes() for file in files], rows, references))
     (files, rows, references), other = runs
     assert len(files) == 4

@@ -1,9 +1,5 @@
-import json
-import runpy
-from pathlib import Path
-
 import pytest
-from transformers import AutoModelForCausalLM, AutoTokenizer, GPT2Config, set_seed
+from transformers import AutoModelForCausalLM
 
 from esc_models import ConceptPrompts, InputError, load_pretrained
 from esc_models.data.corpus import open_corpus
@@ -14,19 +10,6 @@ MESSAGES = [
     {"role": "assistant", "content": "Hi"},
     {"role": "user", "content": "My dog is ill"},
 ]
-
-
-@pytest.fixture(scope="module")
-def language_model(backbone, tmp_path_factory):
-    folder, tokenizer = tmp_path_factory.mktemp("gpt"), AutoTokenizer.from_pretrained(backbone)
-    set_seed(0)
-    ends = {"bos_token_id": tokenizer.eos_token_id, "eos_token_id": tokenizer.eos_token_id}
-    config = GPT2Config(
-        vocab_size=len(tokenizer), n_embd=16, n_layer=1, n_head=2, initializer_range=1.0, **ends
-    )
-    AutoModelForCausalLM.from_config(config).save_pretrained(folder)
-    tokenizer.save_pretrained(folder)
-    return folder
 
 
 @pytest.fixture(scope="module")
@@ -70,15 +53,3 @@ def test_a_batch_writes_what_its_rows_write_alone(prompts, language_model):
 def test_a_model_that_predicts_no_concepts_is_refused(language_model, checkpoint):
     with pytest.raises(InputError, match="only an ECTG model with a graph"):
         ConceptPrompts(language_model, checkpoint)
-
-
-def test_the_example_scores_both_ways(language_model, ectg_checkpoint, tmp_path, monkeypatch):
-    flags = [f"--data={EMPATHETIC_SAMPLE}", f"--language_model={language_model}"]
-    monkeypatch.setattr("sys.argv", ["example", str(ectg_checkpoint), str(tmp_path), *flags])
-    monkeypatch.setenv("PATH", "")  # METEOR would start Java twice
-    runpy.run_path(str(Path(__file__).parents[2] / "examples" / "concept_prompts.py"))
-    scores = json.loads((tmp_path / "metrics.json").read_text())
-    for name, has_concepts in (("without_concepts", False), ("with_concepts", True)):
-        lines = (tmp_path / name / "predictions.jsonl").read_text().splitlines()
-        assert any(json.loads(line)["concepts"] for line in lines) == has_concepts
-        assert scores[name]["dist1"] > 0

@@ -22,7 +22,7 @@ from esc_models.data.splits import (
     standard_split,
 )
 from esc_models.data.tables import parse_table
-from esc_models.data.workbook import read_sheets
+from esc_models.data.workbook import read_sheets, refuse_other_spreadsheets
 from esc_models.errors import InputError
 
 logger = logging.getLogger(__name__)
@@ -31,14 +31,12 @@ Parts = Iterator[tuple[str, list[Dialogue]]]
 """Splits with their dialogues. A split may come several times."""
 
 _ARCHIVE_SUFFIXES = (".tar.gz", ".tgz", ".tar")
-_OTHER_SPREADSHEETS = (".xls", ".xlsb", ".ods", ".numbers")
 
 
 def read_file(file: Path, split: str | None, protocol: str, layout: Layout) -> Parts:
     """`split` is for the dialogues that state none."""
     suffix, source = file.suffix.lower(), str(file)
-    if suffix in _OTHER_SPREADSHEETS and file.exists():
-        raise InputError(f"{file}: {suffix} files are not read; save it as .xlsx or as CSV UTF-8")
+    refuse_other_spreadsheets(file)
     if file.name.lower().endswith(_ARCHIVE_SUFFIXES):
         tables = read_tables(file)
         names = [name for name in tables if split_of_file(Path(name))] or list(tables)

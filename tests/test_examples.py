@@ -1,0 +1,86 @@
+"""The README's Python and every script in examples/, on tiny models."""
+
+import json
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+from transformers import pipeline
+
+from esc_models import load_pretrained
+from esc_models.cli import main
+from esc_models.data.sample import EMPATHETIC_SAMPLE, SAMPLE_DIALOGUES, SAMPLE_GRAPH
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.fixture
+def run(monkeypatch, capsys):
+    def run(script, *arguments):
+        monkeypatch.setattr("sys.argv", [script, *map(str, arguments)])
+        runpy.run_path(str(ROOT / "examples" / script))
+        return capsys.readouterr().out
+
+    return run
+
+
+def test_every_script_is_run_here():
+    tested = re.findall(r'\brun\("(\w+\.py)"', Path(__file__).read_text())
+    assert {script.name for script in ROOT.glob("examples/*.py")} == set(tested)
+
+
+def test_the_readmes_python_answers_and_trains_as_written(
+    checkpoint, tmp_path, monkeypatch, capsys
+):
+    (tmp_path / "model_cards").mkdir()
+    (tmp_path / "model_cards" / "modern-esconv").symlink_to(checkpoint)
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    monkeypatch.chdir(tmp_path)
+    snippets = re.findall(r"^```python\n(.*?)^```", (ROOT / "README.md").read_text(), re.M | re.S)
+    exec("".join(snippets), {})
+    assert "\nQuestion\n" in capsys.readouterr().out
+    [reply] = pipeline("emotional-support", model="runs/mine")("Hello", max_new_tokens=3)
+    before = load_pretrained(checkpoint)[0].config.strategies
+    assert set(reply["strategy_scores"]) - set(before), "the example's own strategies are learned"
+
+
+def test_talk_prints_each_reply_with_its_reasons(run, checkpoint):
+    said = run("talk.py", checkpoint)
+    for label in ("seeker:", "supporter:", "(strategy: ", "; emotion: "):
+        assert said.count(label) == 6
+    assert "; concepts: " in said
+    assert "Providing Suggestions, forced" in said
+
+
+def test_talk_runs_without_strategies(run, ectg_checkpoint):
+    said = run("talk.py", ectg_checkpoint)
+    assert (said.count("supporter: "), said.count("strategy: ")) == (6, 0)
+
+
+def test_train_modern_makes_a_checkpoint_that_answers(run, backbone, tmp_path):
+    flags = ["--backbone", backbone, "--data", SAMPLE_DIALOGUES, "--conceptnet", SAMPLE_GRAPH]
+    run("train_modern.py", tmp_path, *flags, "--max_steps=5")
+    model, processor = load_pretrained(tmp_path)
+    assert model.config.turn_causal
+    assert model.memory.filled.min() > 0
+    ids = model.generate(**processor("Hello", return_tensors="pt"), max_new_tokens=3)
+    assert ids.shape == (1, 4)
+
+
+def test_concept_prompts_writes_both_ways_for_compare(
+    run, language_model, ectg_checkpoint, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.setenv("PATH", "")  # METEOR would start Java twice
+    flags = [f"--data={EMPATHETIC_SAMPLE}", f"--language_model={language_model}"]
+    run("concept_prompts.py", ectg_checkpoint, tmp_path, *flags)
+    scores = json.loads((tmp_path / "metrics.json").read_text())
+    assert (
+        main(["compare", *(f"{name}={tmp_path / name}" for name in scores), "--format=json"]) == 0
+    )
+    systems = json.loads(capsys.readouterr().out)["systems"]
+    for system, has_concepts in zip(systems, (False, True), strict=True):
+        lines = (tmp_path / system["name"] / "predictions.jsonl").read_text().splitlines()
+        assert any(json.loads(line)["concepts"] for line in lines) == has_concepts
+        assert system["scores"]["dist1"]["value"] == scores[system["name"]]["dist1"] > 0
+    assert systems[1]["scores"]["dist1"]["p_value"] > 0
