@@ -7,6 +7,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from esc_models.data.protocols import Example
+from esc_models.evaluation.comparison.columns import HEADINGS
 from esc_models.evaluation.report.floor import CONCEPT_FLOOR, score_floor
 from esc_models.evaluation.report.groups import Breakdown, Group, stage_of
 from esc_models.evaluation.report.samples import Sample
@@ -17,21 +18,18 @@ from esc_models.version import __version__
 MAX_QUOTED_CHARACTERS = 2000
 MAX_NAME_CHARACTERS = 200
 
-_TITLES = {
+# A page has room for what a table's column abbreviates.
+_TITLES = HEADINGS | {
     "perplexity": "Perplexity",
     "perplexity_gold_strategy": "Perplexity, gold strategy",
     "perplexity_marginal": "Perplexity, marginal",
     "reply_mean_perplexity": "Perplexity, mean of replies",
-    **{f"bleu{order}": f"BLEU-{order}" for order in range(1, 5)},
-    "rouge_l": "ROUGE-L",
-    "meteor": "METEOR",
-    "cider": "CIDEr",
-    "dist1": "Dist-1",
-    "dist2": "Dist-2",
     "bertscore_f1": "BERTScore F1",
     "strategy_accuracy": "Strategy accuracy",
     "strategy_macro_f1": "Strategy macro-F1",
     "strategy_weighted_f1": "Strategy weighted F1",
+    "concept_precision": "Concept precision",
+    "concept_recall": "Concept recall",
 }
 
 
