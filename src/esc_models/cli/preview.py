@@ -3,7 +3,7 @@
 import argparse
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from tqdm import tqdm
@@ -12,14 +12,10 @@ from transformers.utils.logging import disable_progress_bar
 from esc_models.data.crowd_talk import is_crowd_talk
 from esc_models.data.dialogue import Dialogue
 from esc_models.data.protocols import Example, as_read, cut_examples
-from esc_models.ectg.processing import EctgProcessor
 from esc_models.errors import InputError
-from esc_models.knowledge.annotation import Knowledge
-from esc_models.knowledge.cause_knowledge import CauseKnowledge
-from esc_models.modern.processing import ModernProcessor
+from esc_models.pretrained.fine_tuning import TITLES
 from esc_models.pretrained.format import read_json, reading
-from esc_models.training.ectg_recipe import EctgRecipe
-from esc_models.training.reading import read_recipe
+from esc_models.training.reading import MODELS, read_recipe
 
 
 @dataclass
@@ -77,13 +73,10 @@ def preview_checkpoint(
     disable_progress_bar()
     with reading(name):
         kind = read_json(name, "processor_config.json", {}).get("processor_class")
-    if kind == EctgProcessor.__name__:
-        processor = EctgProcessor.from_pretrained(name, conceptnet=conceptnet)
-        return Preview(processor, protocol, [])
-    if kind != ModernProcessor.__name__:
-        raise InputError(f"{name}: not a MODERN or ECTG checkpoint")
-    modern = ModernProcessor.from_backbone(name, conceptnet=conceptnet)
-    return Preview(_fitted(modern, train), protocol, [])
+    for recipe in MODELS.values():
+        if kind == recipe.processor_class.__name__:
+            return Preview(recipe.preview_checkpoint(name, conceptnet, train), protocol, [])
+    raise InputError(f"{name}: not a {' or '.join(TITLES.values())} checkpoint")
 
 
 def preview_recipe(
@@ -95,14 +88,9 @@ def preview_recipe(
         preview = preview_checkpoint(
             recipe.backbone, getattr(recipe, "conceptnet", None), train, protocol
         )
-    elif isinstance(recipe, EctgRecipe):
-        bare = replace(recipe.with_backbones(train, seed=42), use_graph=False)
-        note = "Concepts are not shown: training learns them. Pass --model for a checkpoint's."
-        preview = Preview(bare.new_processor(CauseKnowledge()), protocol, [note])
     else:
-        preview = _modern_preview(
-            recipe.with_backbones(train, seed=42), conceptnet, train, protocol
-        )
+        processor, notes = recipe.with_backbones(train, seed=42).preview(train, bool(conceptnet))
+        preview = Preview(processor, protocol, notes)
     replies = (example.reply for d in train for example in cut_examples(d, protocol))
     if recipe.skip_crowd_talk and (skipped := sum(map(is_crowd_talk, replies))):
         preview.notes.append(
@@ -110,22 +98,3 @@ def preview_recipe(
             "They are not learned unless you train with --skip_crowd_talk false."
         )
     return preview
-
-
-def _modern_preview(
-    recipe: Any, conceptnet: str | None, train: Sequence[Dialogue], protocol: str
-) -> Preview:
-    remote = recipe.use_concepts and not conceptnet and "://" in (recipe.conceptnet or "")
-    knowledge = replace(recipe, use_concepts=recipe.use_concepts and not remote).open_knowledge()
-    processor, notes = _fitted(recipe.new_processor(knowledge), train), []
-    if remote:
-        room = f"Up to {processor.concept_length} tokens an exchange come on top"
-        if not processor.turn_causal:
-            room = f"{processor.concept_length} more tokens are set aside for them"
-            processor.max_source_length -= processor.concept_length
-        notes.append(f"Concepts are not shown without --conceptnet FILE. {room}.")
-    return Preview(processor, protocol, notes)
-
-
-def _fitted(processor: ModernProcessor, train: Sequence[Dialogue]) -> ModernProcessor:
-    return processor.fit(Knowledge(concepts=processor.knowledge.concepts).annotate(train))

@@ -2,14 +2,14 @@
 
 from typing import Any
 
+from numpy import ndarray
 from transformers import EvalPrediction
 
-from esc_models.ectg.processing import EctgProcessor
 from esc_models.evaluation.concepts import score_concepts
 from esc_models.evaluation.perplexity import perplexity
 from esc_models.evaluation.strategy import score_strategies
 from esc_models.evaluation.text import score_text
-from esc_models.modern.processing import ModernProcessor
+from esc_models.knowledge.processing import DialogueProcessor
 
 
 class ReplyMetrics:
@@ -19,17 +19,15 @@ class ReplyMetrics:
     the text metrics, of which METEOR starts Java each time and can be switched off.
     """
 
-    def __init__(self, processor: ModernProcessor | EctgProcessor, *, meteor: bool = True) -> None:
+    def __init__(self, processor: DialogueProcessor, *, meteor: bool = True) -> None:
         self.processor = processor
         self.meteor = meteor
 
     def __call__(self, evaluation: EvalPrediction) -> dict[str, float]:
-        if not isinstance(evaluation.predictions, tuple):
-            scores = self._of_text(evaluation)
-        elif isinstance(self.processor, EctgProcessor):
-            scores = self._of_concepts(evaluation)
+        if isinstance(evaluation.predictions, tuple):
+            scores = self._of_outputs(*evaluation.predictions)
         else:
-            scores = self._of_strategies(evaluation)
+            scores = self._of_text(evaluation)
         return {name: score for name, score in scores.items() if isinstance(score, float)}
 
     def _of_text(self, evaluation: EvalPrediction) -> dict[str, Any]:
@@ -40,22 +38,21 @@ class ReplyMetrics:
         predictions = self.processor.decode_replies(evaluation.predictions)
         return score_text(predictions, references, meteor=self.meteor)
 
-    def _of_concepts(self, evaluation: EvalPrediction) -> dict[str, Any]:
-        losses, lengths, *concepts = evaluation.predictions
-        scores = {"perplexity": perplexity(losses, lengths)} if lengths.any() else {}
-        if self.processor.use_graph:
-            predicted, gold = ([row[row >= 0] for row in ids] for ids in concepts)
-            scores |= score_concepts(predicted, gold)
+    def _of_outputs(self, losses: ndarray, lengths: ndarray, *choices: ndarray) -> dict[str, Any]:
+        """`choices`, if a model makes any, are its concepts or strategies, then the gold ones."""
+        # Packed rows are padded to the same number of replies.
+        real = lengths > 0
+        scores = {"perplexity": perplexity(losses[real], lengths[real])} if real.any() else {}
+        if self.processor.takes_concepts:
+            if self.processor.use_graph:
+                predicted, gold = ([row[row >= 0] for row in ids] for ids in choices)
+                scores |= score_concepts(predicted, gold)
+        elif choices:
+            scores |= self._of_strategies(*(ids[real] for ids in choices))
         return scores
 
-    def _of_strategies(self, evaluation: EvalPrediction) -> dict[str, Any]:
-        # Packed rows are padded to the same number of replies.
-        real = evaluation.predictions[1] > 0
-        losses, lengths, predicted, gold = (values[real] for values in evaluation.predictions)
-        scores = {"perplexity": perplexity(losses, lengths)}
-        if (known := gold >= 0).any():
-            names = self.processor.strategies
-            scores |= score_strategies(
-                *([names[i] for i in ids[known]] for ids in (predicted, gold))
-            )
-        return scores
+    def _of_strategies(self, predicted: ndarray, gold: ndarray) -> dict[str, Any]:
+        if not (known := gold >= 0).any():
+            return {}
+        names = self.processor.strategies
+        return score_strategies(*([names[i] for i in ids[known]] for ids in (predicted, gold)))

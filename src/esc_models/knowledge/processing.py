@@ -13,6 +13,7 @@ import torch
 from transformers import AutoTokenizer, BatchFeature, ProcessorMixin
 
 from esc_models.data.dialogue import Dialogue
+from esc_models.data.protocols import Example
 from esc_models.data.requests import Request, parse_requests
 from esc_models.errors import InputError
 from esc_models.knowledge.annotation import Knowledge
@@ -45,6 +46,14 @@ class DialogueProcessor(InstalledCode, ProcessorMixin):
         """
         raise NotImplementedError
 
+    def encode_reply(self, example: Example, limit: int | None = None) -> dict[str, Any]:
+        """`labels` and the text `reference`, of at most the first `limit` tokens."""
+        raise NotImplementedError
+
+    def columns(self, packed: bool) -> dict[str, Any]:
+        """The features of what those two give, with the texts `id` and `gold_strategy`."""
+        raise NotImplementedError
+
     def collate(self, rows: Sequence[Mapping[str, Any]]) -> dict[str, np.ndarray]:
         """Pad encoded rows into a batch of the model's arguments, leaving out all else."""
         raise NotImplementedError
@@ -63,6 +72,13 @@ class DialogueProcessor(InstalledCode, ProcessorMixin):
     def describe(self, row: Mapping[str, Any]) -> dict[str, Any]:
         """In words, what an encoded example holds beside its text."""
         return {}
+
+    def fit(self, dialogues: Iterable[Dialogue]) -> Self:
+        """One that has learned from annotated training dialogues. This one stays as it is."""
+        return self
+
+    def check_matches(self, config: Any) -> None:
+        """Refuse a model that would misread its rows."""
 
     def pack(self, examples: Iterable[Mapping[str, Any]]) -> Iterable[Mapping[str, Any]]:
         """Consecutive examples in as few rows as the model allows."""

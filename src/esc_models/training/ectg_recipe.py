@@ -156,6 +156,10 @@ class EctgRecipe(Recipe):
         model = EctgForConditionalGeneration.from_backbone(self.backbone, processor, **settings)
         return self.with_decoding(model, processor)
 
+    def preview(self, train: Sequence[Dialogue], download: bool) -> tuple[Any, list[str]]:
+        note = "Concepts are not shown: training learns them. Pass --model for a checkpoint's."
+        return replace(self, use_graph=False).new_processor(CauseKnowledge()), [note]
+
     def callback(self) -> EctgCallback:
         return EctgCallback()
 

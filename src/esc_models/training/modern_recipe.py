@@ -1,7 +1,7 @@
 """MODERN's recipe fields, and the processor and the model that they describe."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -134,6 +134,24 @@ class ModernRecipe(Recipe):
             "strategies": ", ".join(processor.strategies) or "none",
         }
 
+    def preview(self, train: Sequence[Dialogue], download: bool) -> tuple[Any, list[str]]:
+        remote = self.use_concepts and not download and "://" in (self.conceptnet or "")
+        knowledge = replace(self, use_concepts=self.use_concepts and not remote).open_knowledge()
+        processor = _fitted(self.new_processor(knowledge), train)
+        if not remote:
+            return processor, []
+        room = f"Up to {processor.concept_length} tokens an exchange come on top"
+        if not processor.turn_causal:
+            room = f"{processor.concept_length} more tokens are set aside for them"
+            processor.max_source_length -= processor.concept_length
+        return processor, [f"Concepts are not shown without --conceptnet FILE. {room}."]
+
+    @classmethod
+    def preview_checkpoint(
+        cls, name: str, conceptnet: str | None, train: Sequence[Dialogue]
+    ) -> ModernProcessor:
+        return _fitted(ModernProcessor.from_backbone(name, conceptnet=conceptnet), train)
+
     def callback(self) -> MemoryCallback:
         return MemoryCallback()
 
@@ -142,6 +160,11 @@ class ModernRecipe(Recipe):
             model.config.strategy_offsets = balancing_offsets(
                 learned, len(model.config.strategies), self.strategy_balance
             )
+
+
+def _fitted(processor: ModernProcessor, train: Sequence[Dialogue]) -> ModernProcessor:
+    """Without detecting emotions, which is slow and decides nothing that is fitted."""
+    return processor.fit(Knowledge(concepts=processor.knowledge.concepts).annotate(train))
 
 
 def balancing_offsets(rows: Dataset, strategies: int, balance: float) -> list[float]:

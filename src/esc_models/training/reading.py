@@ -20,8 +20,8 @@ from esc_models.training.recipe import Recipe
 from esc_models.training.tiny import TINY
 
 RECIPES = Path(__file__).with_name("recipes")
+MODELS: dict[str, type[Recipe]] = {"modern": ModernRecipe, "ectg": EctgRecipe}
 
-_MODELS = {"modern": ModernRecipe, "ectg": EctgRecipe}
 # They change nothing that is learned, so a resumed run may have others.
 _INCIDENTAL = (
     "output_dir",
@@ -49,13 +49,13 @@ def read_recipe(name: str, flags: Sequence[str]) -> tuple[Any, Seq2SeqTrainingAr
     if any(flag.startswith(("--save_", "--save-")) for flag in flags):
         settings["keep_checkpoints"] = True
     model = str(settings.pop("model", "modern")).strip().lower()
-    if model not in _MODELS:
-        raise InputError(f"{name}: model must be {' or '.join(_MODELS)}, not {model!r:.60}")
+    if model not in MODELS:
+        raise InputError(f"{name}: model must be {' or '.join(MODELS)}, not {model!r:.60}")
     stated = _names([*_as_flags(settings), *flags])
     asked = _names(flags) if name in _packaged() else stated
     if name == f"{model}-finetune" and not {"backbone", "data"} <= {*asked}:
         raise InputError(f"{name}: needs both --backbone CHECKPOINT and --data PATH")
-    parser = _Parser((_MODELS[model], Seq2SeqTrainingArguments), allow_abbrev=False)
+    parser = _Parser((MODELS[model], Seq2SeqTrainingArguments), allow_abbrev=False)
     try:
         recipe, arguments, unknown = parser.parse_args_into_dataclasses(
             [*_as_flags(settings), *flags], return_remaining_strings=True, look_for_args_file=False

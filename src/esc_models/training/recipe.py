@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
 
 @dataclass
 class Recipe(Layout):
-    """The fields that both models have beside `Seq2SeqTrainingArguments`' own."""
+    """The fields that all models have beside `Seq2SeqTrainingArguments`' own."""
 
     config_class: ClassVar[Any]
     processor_class: ClassVar[Any]
@@ -111,6 +111,21 @@ class Recipe(Layout):
     def describe(self, processor: Any) -> dict[str, Any]:
         """Its own rows of the model card."""
         raise NotImplementedError
+
+    def preview(self, train: Sequence[Dialogue], download: bool) -> tuple[Any, list[str]]:
+        """A processor for `inspect` that needs no training, and notes on what it leaves out.
+
+        Remote knowledge is left out too, unless the user has asked to `download` it.
+        """
+        knowledge = self.open_knowledge()
+        return self.new_processor(knowledge).fit(knowledge.annotate(train)), []
+
+    @classmethod
+    def preview_checkpoint(
+        cls, name: str, conceptnet: str | None, train: Sequence[Dialogue]
+    ) -> Any:
+        """A checkpoint's processor, as fine-tuning on `train` would have it."""
+        return cls.processor_class.from_pretrained(name, conceptnet=conceptnet)
 
     def with_backbones(self, dialogues: Sequence[Dialogue], seed: int) -> Self:
         """The recipe with folders in place of the tiny random backbones."""
