@@ -1,6 +1,5 @@
 import json
 import math
-import os
 import re
 import subprocess
 import sys
@@ -14,6 +13,7 @@ from esc_models.data.corpus import open_corpus
 from esc_models.data.protocols import cut_examples
 from esc_models.data.sample import SAMPLE_DIALOGUES, SAMPLE_EMPATHETIC
 from esc_models.evaluation.comparison.columns import HEADINGS
+from esc_models.evaluation.comparison.floor import FLOOR_REPLIES
 from esc_models.evaluation.signature import signature
 
 RIGHT = [
@@ -118,6 +118,25 @@ def test_signatures_that_differ_are_named_and_not_tested(compare, signed, differ
         assert f"cannot be seeds of one system, s: they differ in {key}" in compare("s=a", "s=b")
 
 
+def test_the_notes_say_how_each_system_was_scored(compare):
+    whole = folder("whole", RIGHT, {"held_out": {}}, split="train")
+    systems = file("theirs.jsonl", RIGHT), folder("a", RIGHT), folder("b", WRONG), whole
+    notes = " ".join(compare(*systems, "--floor", "--metrics=rouge_l")["notes"])
+    assert "Split and protocol are unknown for theirs; " in notes
+    assert "Signature of a, b: protocol:merged, split:test, examples:80, " in notes
+    assert "Signature of whole: protocol:merged, split:train, " in notes
+    assert "was scored whole for whole. " in notes
+    assert "no p below 0.02." in notes
+    alone = compare("a", "--floor", "--metrics=rouge_l")["notes"]
+    assert alone[2].startswith("Signature of every system: protocol:merged")
+
+
+def test_seeds_with_the_same_gap_get_one_note(compare):
+    rows = [RIGHT[0] | {"predicted_strategy": "Others"}, *RIGHT[1:]]
+    table = compare(*(f"s={file(name, rows)}" for name in ("1", "2")), "--metrics=rouge_l")
+    assert sum("Only 1 of the 80 rows of s" in note for note in table["notes"]) == 1
+
+
 def test_other_references_are_not_tested(compare):
     other = [*WRONG[1:], WRONG[0] | {"reference": "why"}]
     table = compare(file("a.jsonl", RIGHT), file("b.jsonl", other), "--metrics=rouge_l")
@@ -163,17 +182,25 @@ def test_the_floor_gives_one_reply_and_the_most_frequent_strategy(compare):
     assert "too narrow" in compare("floor.jsonl", format="text")
 
 
-@pytest.mark.skipif("ESC_MODELS_DATA" not in os.environ, reason="needs the real corpora")
-def test_the_floor_on_esconv_is_the_documented_one(compare):
-    corpus = open_corpus(str(Path(os.environ["ESC_MODELS_DATA"], "esconv/test.txt")), "merged")
+@pytest.mark.parametrize("reply", FLOOR_REPLIES)
+def test_the_floor_takes_the_fixed_reply_that_suits_the_references(compare, reply):
+    rows = [row | {"reference": reply} for row in RIGHT]
+    table = compare(file("a.jsonl", rows), "--floor", "--metrics=rouge_l")
+    assert cells(table, "rouge_l")[1] == pytest.approx(100)
+
+
+def test_the_floor_on_esconv_is_the_documented_one(compare, corpora):
+    corpus = open_corpus(str(corpora / "esconv/test.txt"), "merged")
     rows = [
-        {"id": example.id, "prediction": "", "reference": "", "strategy": example.strategy}
+        {"id": example.id, "reference": example.reply, "strategy": example.strategy}
+        | {"prediction": ""}
         for dialogue in corpus["test"]
         for example in cut_examples(dialogue, "merged")
     ]
     table = compare(file("a.jsonl", rows), "--floor", "--metrics=strategy_accuracy")
     assert table["systems"][1]["dialogues"] == 195
     assert cells(table, "strategy_accuracy")[1] == pytest.approx(19.9, abs=0.05)
+    assert "talk to someone" in table["notes"][-1]
 
 
 @pytest.fixture
@@ -196,7 +223,7 @@ def test_text_has_a_line_for_each_part_and_fits_the_terminal(compare, two_system
     monkeypatch.setenv("COLUMNS", "65")
     narrow = compare(*two_systems, format="text")
     assert max(map(len, narrow.splitlines())) <= 65
-    assert narrow.count("system") == 2
+    assert len(re.findall("^system  ", narrow, re.MULTILINE)) == 2
 
 
 def test_markdown_keeps_a_name_as_text(compare, two_systems):

@@ -63,7 +63,7 @@ def rescore(rows):
 
 def compare(*systems, metrics=("rouge_l",), **settings):
     named = [System(str(n), [run_of(rows) for rows in seeds]) for n, seeds in enumerate(systems)]
-    return compare_systems(named, metrics, **{"resamples": 200} | settings)
+    return compare_systems(named, metrics, **{"resamples": 200, "seed": 42} | settings)
 
 
 def test_figures_and_replicates_are_those_of_scoring_each_corpus_anew():

@@ -72,7 +72,13 @@ def test_corpus_and_single_scores_agree_with_pycocoevalcap(statistics):
 
 
 @needs_java
-def test_compared_systems_and_their_resamples_score_as_their_own_rows_do(statistics):
+def test_compared_systems_and_their_resamples_score_as_their_own_rows_do(statistics, monkeypatch):
+    # Java takes ten seconds to start, and has aligned these pairs already.
+    known = [tuple(map(split_words, pair)) for pair in (*AWKWARD, *PAIRS)]
+    monkeypatch.setattr(
+        "esc_models.evaluation.comparison.measuring.meteor_statistics",
+        lambda *sides: statistics[[known.index(pair) for pair in zip(*sides, strict=True)]],
+    )
     rows = [{"prediction": p, "reference": r} for p, r in (*AWKWARD, *PAIRS)]
     places = {Run(Path(), [rows[n] for n in own], {}): own for own in ([4, 2, 3, 2], [8, 3, 0])}
     for run, measured in measure(find_dialogues(list(places)), ["meteor"], 20, 0).items():

@@ -5,8 +5,9 @@ from pathlib import Path
 import pytest
 
 from esc_models.errors import InputError
+from esc_models.evaluation.matching import align
 from esc_models.evaluation.signature import signature
-from esc_models.evaluation.systems import align, read_systems
+from esc_models.evaluation.systems import read_systems
 
 ROWS = [
     {"id": "a:1", "prediction": "one", "reference": "Thanks"},
@@ -54,6 +55,13 @@ def test_only_a_shared_name_makes_seeds_of_one_system(arguments, seeds):
 def test_a_path_or_a_name_may_hold_an_equals_sign():
     systems = read_systems([write("lr=3.jsonl"), "b=lr=3.jsonl", "k=5=" + write("c.jsonl")])
     assert [system.name for system in systems] == ["lr=3", "b", "k=5"]
+
+
+def test_a_named_path_may_start_at_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    write("home/a.jsonl")
+    [system] = read_systems(["plain-bart=~/a.jsonl"])
+    assert (system.name, system.runs[0].path) == ("plain-bart", tmp_path / "home/a.jsonl")
 
 
 def test_rows_keep_other_keys_and_lose_null_ones():

@@ -10,7 +10,6 @@ from collections.abc import Sequence
 from esc_models.cli.options import positive
 from esc_models.data.dialogue import parse_text
 from esc_models.evaluation.comparison.columns import HEADINGS
-from esc_models.evaluation.comparison.floor import FLOOR_REPLY
 from esc_models.evaluation.systems import read_systems
 
 RESAMPLES, SEED = 1000, 42
@@ -28,7 +27,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def add_table_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--format", choices=("text", "markdown", "latex", "json"), default="text")
+    formats = "text", "markdown", "latex", "json"
+    parser.add_argument("--format", choices=formats, default="text", help="(default: text)")
     parser.add_argument(
         "--metrics",
         metavar="KEY",
@@ -55,17 +55,18 @@ def print_comparison(
 ) -> None:
     """The table of these SYSTEM arguments, as the `add_table_arguments` in `options` ask."""
     systems = read_systems(arguments)
-    reply = FLOOR_REPLY if options.floor else None
-    if options.floor_reply is not None:
-        reply = parse_text(options.floor_reply, "--floor_reply")
     metrics = [key for keys in options.metrics or () for key in keys]
     if not metrics and options.format == "json":
         metrics = ["all"]
 
     from esc_models.evaluation.comparison.comparing import compare_systems
+    from esc_models.evaluation.comparison.floor import FLOOR_REPLIES
     from esc_models.evaluation.comparison.formats import FORMATS
 
-    table = compare_systems(systems, metrics, floor_reply=reply, resamples=resamples, seed=seed)
+    floor: Sequence[str] = FLOOR_REPLIES if options.floor else ()
+    if options.floor_reply is not None:
+        floor = [parse_text(options.floor_reply, "--floor_reply")]
+    table = compare_systems(systems, metrics, floor_replies=floor, resamples=resamples, seed=seed)
     print(FORMATS[options.format](table))
 
 

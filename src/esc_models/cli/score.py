@@ -12,8 +12,8 @@ from typing import Any
 from esc_models.cli.report import print_scores
 from esc_models.errors import InputError
 from esc_models.evaluation.bertscore import DEFAULT_MODEL, bertscore, bertscore_signature
+from esc_models.evaluation.prediction_file import read_replies
 from esc_models.evaluation.signature import signature
-from esc_models.evaluation.systems import read_predictions
 
 logger = logging.getLogger(__name__)
 
@@ -35,7 +35,7 @@ def add_bertscore_argument(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    rows = [row for _, row in read_predictions(options.file)]
+    rows = read_replies(options.file)
     predictions = [row["prediction"] for row in rows]
     references = [row["reference"] for row in rows]
     strategies = [

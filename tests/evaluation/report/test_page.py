@@ -5,7 +5,7 @@ import pytest
 
 from esc_models.data.dialogue import Dialogue, Utterance
 from esc_models.data.protocols import Example
-from esc_models.evaluation.comparison.floor import FLOOR_REPLY
+from esc_models.evaluation.comparison.floor import FLOOR_REPLIES
 from esc_models.evaluation.report.page import render_report
 from esc_models.evaluation.report.samples import Sample
 from esc_models.evaluation.scoring import score_predictions
@@ -61,13 +61,15 @@ def test_one_example_of_any_perplexity_makes_a_page(loss, shown):
     assert "None is repeated." in page
 
 
-def test_the_floor_is_the_fixed_reply_and_the_most_frequent_strategy():
-    rows = [row(0, reference=FLOOR_REPLY), row(1, reference="zzz"), row(2, reference="zzz")]
+@pytest.mark.parametrize("reply", FLOOR_REPLIES)
+def test_the_floor_is_the_stronger_fixed_reply_and_the_most_frequent_strategy(reply):
+    rows = [row(0, reference=reply), row(1, reference="zzz"), row(2, reference="zzz")]
     page = render([*rows, row(3, reference="zzz", strategy="Information")])
     scores = table(page, "scores")
     assert scores["Score"] == ["Model", "Floor"]
     assert scores["ROUGE-L"][1] == "25.00"
     assert scores["Strategy accuracy"] == ["0.00", "75.00"]
+    assert f"always replies “{reply}”" in page
     assert "always chooses <bdi>Question</bdi>" in page
 
 

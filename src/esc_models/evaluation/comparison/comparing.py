@@ -21,7 +21,8 @@ from esc_models.evaluation.comparison.uncertainty import (
     subtract,
     unlike_gold,
 )
-from esc_models.evaluation.systems import System, unused_name
+from esc_models.evaluation.system_names import unused_name
+from esc_models.evaluation.systems import System
 
 MAX_RESAMPLES = 100_000
 
@@ -32,16 +33,16 @@ def compare_systems(
     systems: Sequence[System],
     metrics: Sequence[str] = (),
     *,
-    floor_reply: str | None = None,
-    resamples: int = 1000,
-    seed: int = 42,
+    floor_replies: Sequence[str] = (),
+    resamples: int,
+    seed: int,
 ) -> Table:
-    """`metrics` are keys of `HEADINGS`, or "all". A `floor_reply` adds the floor as a last row."""
+    """`metrics` are keys of `HEADINGS`, or "all". Any `floor_replies` add the floor row."""
     if not 1 <= resamples <= MAX_RESAMPLES:
         raise InputError(f"{resamples:,} resamples; the limit is {MAX_RESAMPLES:,}")
     floor = None
-    if floor_reply is not None:
-        floor = floor_run([run for system in systems for run in system.runs], floor_reply)
+    if floor_replies:
+        floor = floor_run([run for system in systems for run in system.runs], floor_replies)
         systems = [*systems, System(unused_name("floor", {s.name for s in systems}), [floor])]
     signed = [representative(system) for system in systems]
     dialogues = find_dialogues([run for system in systems for run in system.runs])
@@ -81,11 +82,14 @@ def compare_systems(
             untested[system.name] = notes.about_gold(unlike)
     remarks = [
         *notes.about_method(entries, keys, resamples, seed),
+        *notes.about_signatures(
+            {s.name: run for s, run in zip(systems, signed, strict=True) if run is not floor}
+        ),
         *notes.about_untested(systems[0].name, untested),
         *notes.about_runs(systems, measured, keys),
         *notes.about_columns(keys, [key for key in wanted if key in metrics], floor),
     ]
-    return Table(systems[0].name, resamples, seed, keys, entries, remarks)
+    return Table(systems[0].name, resamples, seed, keys, entries, list(dict.fromkeys(remarks)))
 
 
 def _by_seed(

@@ -7,6 +7,7 @@ from esc_models.evaluation.comparison.columns import HEADINGS, PERPLEXITIES
 from esc_models.evaluation.comparison.measuring import Measured
 from esc_models.evaluation.comparison.table import Entry
 from esc_models.evaluation.comparison.tallies import has_concepts, labelled
+from esc_models.evaluation.comparison.uncertainty import least_p
 from esc_models.evaluation.systems import Row, Run, System
 
 FEW_DIALOGUES = 30
@@ -31,10 +32,11 @@ def about_method(
     jackknife = "; Dist-n's from the jackknife" if {"dist1", "dist2"} & {*keys} else ""
     yield f"95% intervals from {resamples:,} resamples of {drawn}, seed {seed}{jackknife}."
     if any(cell.p_value for entry in entries for cell in entry.scores.values()):
+        least = least_p(resamples)
         yield (
             f"p is two-sided and paired against {entries[0].name}; a star marks p below 0.05. It "
             "is not corrected for multiple comparisons, and neither it nor an interval covers "
-            "the variance between training seeds."
+            f"the variance between training seeds. These resamples give no p below {least:.2g}."
         )
     if seeded := [f"{e.name} ({len(e.paths)})" for e in entries if len(e.paths) > 1]:
         yield (
@@ -48,9 +50,31 @@ def about_method(
         )
     units = [entry.dialogues or entry.examples for entry in entries]
     if names := _names(entries, (count == 1 for count in units)):
-        yield f"One dialogue gives no interval and no test: {names}."
+        yield (
+            f"One dialogue gives no interval and no test: {names}. An id is read as "
+            "dialogue:turn, unless every row has a dialogue_id."
+        )
     if names := _names(entries, (1 < count < FEW_DIALOGUES for count in units)):
         yield f"Under {FEW_DIALOGUES} dialogues for {names}: intervals and p are rough."
+
+
+def about_signatures(signed: Mapping[str, Run]) -> Iterator[str]:
+    """How each system's figures were made, so that the table says it wherever it is pasted."""
+    alike = defaultdict(list)
+    for name, run in signed.items():
+        fields = run.signature.items() if run.stored else ()
+        alike[", ".join(f"{key}:{value}" for key, value in fields)].append(name)
+    for line, names in alike.items():
+        who = ", ".join(names) if len(alike) > 1 else "every system"
+        if line:
+            yield f"Signature of {who}: {line}."
+        else:
+            yield f"Split and protocol are unknown for {who}; only the references are checked."
+    if whole := [name for name, run in signed.items() if "held_out" in run.stored]:
+        yield (
+            f"A corpus without splits was scored whole for {', '.join(whole)}. If that was the "
+            "training data, evaluate with --split validation."
+        )
 
 
 def about_gold(keys: Sequence[str]) -> str:

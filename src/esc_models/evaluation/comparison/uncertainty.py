@@ -103,7 +103,11 @@ def p_value(difference: Estimate, dialogues: int, resamples: int) -> float:
     else:
         p = difference.value == 0
     # Every resample of three dialogues may favour one system, as chance does one time in four.
-    return float(min(1, max(p, 2 / (resamples + 1), 0.5 ** (dialogues - 1))))
+    return float(min(1, max(p, least_p(resamples), 0.5 ** (dialogues - 1))))
+
+
+def least_p(resamples: int) -> float:
+    return 2 / (resamples + 1)
 
 
 def _standard_error(left_out: np.ndarray) -> float:

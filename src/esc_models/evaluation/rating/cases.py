@@ -9,8 +9,9 @@ from esc_models.data.dialogue import parse_text
 from esc_models.data.protocols import Example
 from esc_models.errors import InputError
 from esc_models.evaluation.comparison.dialogues import find_dialogues
+from esc_models.evaluation.matching import align
 from esc_models.evaluation.prediction_file import conversation
-from esc_models.evaluation.systems import Row, Run, System, align
+from esc_models.evaluation.systems import Row, Run, System
 
 logger = logging.getLogger(__name__)
 

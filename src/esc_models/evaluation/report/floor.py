@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from esc_models.evaluation.comparison.floor import FLOOR_REPLY, floor_run
+from esc_models.evaluation.comparison.floor import FLOOR_REPLIES, floor_run
 from esc_models.evaluation.strategy import score_strategies
 from esc_models.evaluation.systems import Row, Run
 from esc_models.evaluation.text import score_text
@@ -22,7 +22,7 @@ class Floor:
 
 def score_floor(rows: Sequence[Row], metrics: Mapping[str, Any]) -> Floor:
     """It chooses a strategy only if the model's choices were scored."""
-    floor = floor_run([Run(Path(), list(rows), {})], FLOOR_REPLY).rows
+    floor = floor_run([Run(Path(), list(rows), {})], FLOOR_REPLIES).rows
     texts = [row["prediction"] for row in floor], [row["reference"] for row in floor]
     # METEOR would start Java a second time.
     scores: dict[str, Any] = {**score_text(*texts, meteor=False)}
@@ -33,4 +33,4 @@ def score_floor(rows: Sequence[Row], metrics: Mapping[str, Any]) -> Floor:
     for key, value in metrics.items():
         if key.startswith(CONCEPT_FLOOR):
             scores[key.replace(CONCEPT_FLOOR, "concept_")] = value
-    return Floor(FLOOR_REPLY, strategy, scores)
+    return Floor(floor[0]["prediction"], strategy, scores)
