@@ -20,7 +20,7 @@ def test_raters_of_known_preference_come_back_as_counted_by_hand(make, report):
     results = report(study)
     assert results["comparisons"]["base"]["empathy"] == {
         **{"items": 12, "dialogues": 12, "win": 9, "tie": 1, "lose": 2},
-        "p": pytest.approx(2 * (1 + 11 + 55) / 2**11),
+        "p_value": pytest.approx(2 * (1 + 11 + 55) / 2**11),
         "votes": {"win": 27, "tie": 3, "lose": 6},
     }
     observed, chance = (8 + 3 * 1 / 3) / 12, (27**2 + 3**2 + 6**2) / 36**2

@@ -36,10 +36,22 @@ def test_sheets_give_away_no_system_example_or_order(make, system):
     assert {(r[1], r[2]) for r in sheets[0]} == {(r[1], r[3]) for r in sheets[1]}
 
 
-def test_the_first_system_is_not_the_reply_that_comes_again(make):
+def test_the_first_system_is_not_the_reply_that_comes_again(make, caplog):
     rows = make(systems=["ours", "base", "other"]).rows()[1:]
     assert len({reply for row in rows for reply in row[2:4]}) == 2 * len(rows) == 40
     assert set(Counter(row[1].split()[-1] for row in rows).values()) == {2}
+    assert not caplog.text
+
+
+def test_a_reply_that_must_come_again_is_pointed_out(make, system, caplog):
+    make(systems=[system(name, turns=1) for name in ("ours", "base", "other")])
+    assert "tell ours by its reply coming again, in 10 of a sheet's 20 rows" in caplog.text
+
+
+def test_rows_with_one_reply_twice_are_counted(make, system, caplog):
+    twin = system("twin", turns=1, prediction="OURS answers turn 0 of 3")
+    make("--sample", 12, systems=[system("ours", turns=1), twin])
+    assert "the same in 1 of a sheet's 12 rows" in caplog.text
 
 
 def test_the_seed_decides_the_sample_and_no_two_studies_share_a_code(make):

@@ -34,6 +34,8 @@ def draw(cases: Sequence[Case], study: str, size: int, raters: int, seed: int) -
         for shift in range(len(groups))
     ]
     _warn_of_lower_case(systems, samples[0])
+    if study == "ab":
+        _warn_of_repeats(groups, samples)
     # Seeded by the content too, so that two studies share no codes even if they share a seed.
     dealer = random.Random(repr((seed, study, raters, samples)))
     for sample in samples:
@@ -86,6 +88,21 @@ def _warn_of_lower_case(systems: Sequence[str], sample: Sequence[Case]) -> None:
         logger.warning(
             "Raters can tell the replies of %s from the others: they have no capital letters.",
             ", ".join(lower),
+        )
+
+
+def _warn_of_repeats(pairs: Sequence[Sequence[str]], samples: Sequence[Sequence[Case]]) -> None:
+    rows = [(pair, case) for pair, sample in zip(pairs, samples, strict=True) for case in sample]
+    if again := len(rows) - len({case.example for _, case in rows}):
+        logger.warning(
+            "Raters can tell %s by its reply coming again, in %d of a sheet's %d rows, as "
+            "dialogues have too few turns; a study for each opponent would avoid that.",
+            *(pairs[0][0], again, len(rows)),
+        )
+    if same := sum(case.replies[ours] == case.replies[theirs] for (ours, theirs), case in rows):
+        logger.warning(
+            "Both replies are the same in %d of a sheet's %d rows; their ties will raise kappa.",
+            *(same, len(rows)),
         )
 
 

@@ -70,8 +70,8 @@ def _comparison(aspects: Mapping[str, Any]) -> list[str]:
 
 
 def _p(counts: Mapping[str, Any]) -> str:
-    if counts["p"] is not None:
-        return f"{counts['p']:.3g}"
+    if counts["p_value"] is not None:
+        return f"{counts['p_value']:.3g}"
     return "only ties" if counts["items"] else "-"
 
 

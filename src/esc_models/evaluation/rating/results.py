@@ -67,7 +67,7 @@ def _compare(votes: _Items) -> dict[str, Any]:
         "items": len(votes),
         "dialogues": len({dialogue for dialogue, _ in votes}),
         **outcomes,
-        "p": sign_test(outcomes["win"], outcomes["lose"]),
+        "p_value": sign_test(outcomes["win"], outcomes["lose"]),
         "votes": _count([vote for each in votes.values() for vote in each.values()]),
     }
 
