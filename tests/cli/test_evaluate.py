@@ -169,6 +169,17 @@ def test_a_report_that_cannot_be_written_keeps_the_replies_and_marks_nothing_fin
     assert not (tmp_path / "metrics.json").exists()
 
 
+def test_an_interruption_while_scoring_keeps_the_replies(checkpoint, tmp_path, monkeypatch):
+    def interrupt(*texts):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("esc_models.evaluation.text.meteor_statistics", interrupt)
+    flags = [f"--output_dir={tmp_path}", f"--data={SAMPLE_DIALOGUES}", "--limit=2", SHORT]
+    assert main(["evaluate", str(checkpoint), *flags]) == 130
+    [file] = tmp_path.iterdir()
+    assert (file.name, len(file.read_text().splitlines())) == ("predictions.jsonl", 2)
+
+
 def test_a_split_that_the_corpus_lacks_is_refused(checkpoint, tmp_path, refusal):
     data = ["--data", SAMPLE_DIALOGUES / "train.jsonl", "--split", "test"]
     assert "no test split" in refusal("evaluate", checkpoint, "--output_dir", tmp_path, *data)

@@ -39,6 +39,12 @@ def evaluate_model(
     encoded = encode_split(selection.split, selection.dialogues, processor, selection.protocol)
     encoded = encoded.take(len(selection.examples))
     rows = predict(model, processor, encoded, batch_size)
+    # metrics.json marks a finished evaluation, so no earlier one may stand beside new replies.
+    (folder / "metrics.json").unlink(missing_ok=True)
+    # Before scoring, which may be interrupted or run out of memory: replies can take hours.
+    write_predictions(folder / "predictions.jsonl", rows, selection.examples)
+    (folder / "report.html").unlink(missing_ok=True)
+
     metrics = _score(rows, selection, processor.signature_fields(selection.protocol), encoder)
     metrics["settings"] = {
         "decoding": model.generation_config.to_diff_dict(),
@@ -46,11 +52,6 @@ def evaluate_model(
         "dtype": dtype,
         "concepts": processor.has_concepts,
     }
-
-    # metrics.json marks a finished evaluation, so no earlier one may stand beside new replies.
-    (folder / "metrics.json").unlink(missing_ok=True)
-    write_predictions(folder / "predictions.jsonl", rows, selection.examples)
-    (folder / "report.html").unlink(missing_ok=True)
     samples = draw_samples(selection.examples, encoded, rows, processor, seed)
     _write(folder / "report.html", render_report(name, metrics, selection.examples, rows, samples))
     _write(folder / "metrics.json", json.dumps(metrics, indent=2) + "\n")
