@@ -9,9 +9,10 @@ from esc_models.training.ablation import Ablation
 from esc_models.training.callbacks import MemoryCallback
 from esc_models.training.reading import read_recipe
 
-QUICK = ["--max_steps=2", "--save_steps=1", "--limit=8", '--decoding={"max_new_tokens": 4}']
+QUICK = ["--max_steps=2", "--limit=8", '--decoding={"max_new_tokens": 4}']
+QUICK += ["--max_validation_examples=2", "--per_device_train_batch_size=2"]
 QUICK += ["--metrics", "perplexity_marginal", "rouge_l", "--format=json"]
-PAIR = ["--only", "full", "plain-bart"]
+PAIR = ["--save_steps=1", "--only", "full", "plain-bart"]
 
 
 @pytest.fixture(autouse=True)
@@ -66,6 +67,13 @@ def test_a_system_differs_from_the_full_model_in_its_part_alone(recipe, switched
         assert (arguments.seed, arguments.num_train_epochs) == (7, 0.5)
 
 
+def test_a_part_that_the_full_model_lacks_is_not_ablated(tmp_path, caplog):
+    ablation = Ablation("modern-cpu", ["--use_concepts=false"], tmp_path)
+    runs = ablation.runs([7], ["full", "without-concepts", "plain-bart"])
+    assert [run.system for run in runs] == ["full", "plain-bart"]
+    assert "Left out without-concepts: the full model lacks that part too" in caplog.text
+
+
 def test_an_interrupted_ablation_ends_in_the_table_of_an_unbroken_one(
     ablate, tmp_path, monkeypatch
 ):
@@ -116,6 +124,7 @@ def test_ectgs_ablations_all_reach_the_table(ablate, tmp_path):
     ("flags", "cause"),
     [
         (["--only", "without-graph"], "no system 'without-graph'; there are full, without-"),
+        (["--use_memory=no", "--only", "without-memory"], "the full model lacks that part too"),
         (["--seed", "1", "-1"], "seed must be at least 0"),
         (["--push_to_hub"], "uploads nothing"),
         (["--colour=red"], "no recipe field"),

@@ -69,11 +69,18 @@ class Ablation:
         systems = {"full": [], **self.recipe.ablations}
         if unknown := [name for name in only if name not in systems]:
             raise InputError(f"--only: no system {unknown[0]!r}; there are {', '.join(systems)}")
+        wanted = {name: flags for name, flags in systems.items() if name in (only or systems)}
+        if alike := [name for name, flags in wanted.items() if self._changes_nothing(flags)]:
+            # Its row would say that the part makes no difference.
+            lacking = f"{', '.join(alike)}: the full model lacks that part too under these settings"
+            if len(alike) == len(wanted):
+                raise InputError(lacking)
+            logger.warning("Left out %s", lacking)
         runs = [
             Run(name, seed, self._folder / name / f"seed-{seed}", self._name, self._flags, flags)
             for seed in dict.fromkeys(seeds)
-            for name, flags in systems.items()
-            if name in (only or systems)
+            for name, flags in wanted.items()
+            if name not in alike
         ]
         for run in runs:
             read_recipe(run.recipe, run.flags)
@@ -96,3 +103,7 @@ class Ablation:
                 f"{self._folder}: holds runs with another {changed[0]}; repeat the settings in its "
                 f"{_SETTINGS}, or choose another --output_dir"
             )
+
+    def _changes_nothing(self, flags: Sequence[str]) -> bool:
+        ablated = [*self._flags, *flags, f"--output_dir={self._folder}"]
+        return bool(flags) and read_recipe(self._name, ablated)[0] == self.recipe
