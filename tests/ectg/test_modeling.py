@@ -267,7 +267,11 @@ def test_a_checkpoint_opens_with_the_auto_classes(toy, form, tmp_path):
         assert_close(auto.from_pretrained(tmp_path)(**batch).loss, model(**batch).loss)
 
 
-@every_form
+@pytest.mark.parametrize(
+    "form",
+    [*FORMS.values(), {"use_copy": False, "lora_skipped_layers": 6}],
+    ids=[*FORMS, "no layer to adapt"],
+)
 def test_an_adapter_holds_all_that_lora_learned(toy, form, tmp_path):
     model, processor, batch = toy(**form)
     before, wrapped = model(**batch).loss, add_lora(model, r=2).train()

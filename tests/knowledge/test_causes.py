@@ -82,6 +82,17 @@ def test_keywords_come_from_the_cause_span_or_else_the_whole_utterance(extractor
     assert set(graph.concepts) == {"job", "lose", *concepts}
 
 
+def test_a_corpuss_spans_are_looked_up_in_any_order_and_others_still_found(extractor, monkeypatch):
+    texts = [[TEXT, ""], ["", TEXT, TEXT], [TEXT]]
+    first, second, other = (Dialogue(tuple(Utterance("seeker", t) for t in d)) for d in texts)
+    own, cause, blank = CauseExtractor(extractor.pointer, Sad()), (8, 19), (0, 0)
+    own.corpus_spans([first, second])
+    with monkeypatch.context() as patch:
+        patch.setattr(own, "point", None)
+        assert own.spans([second, first]) == [blank, cause, cause, cause, blank]
+    assert own.spans([first, other]) == [cause, blank, cause]
+
+
 def test_an_interrupted_stage_repeats_no_finished_part(monkeypatch):
     monkeypatch.setattr(stages, "_ITEMS_AT_ONCE", 2)
     seen = []

@@ -1,5 +1,6 @@
 """LoRA through peft, with adapters that hold everything the backbone does not."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,6 +17,7 @@ from peft import (
 )
 from peft.helpers import disable_input_dtype_casting
 from peft.tuners.lora import Linear as LoraLinear
+from peft.utils.constants import DUMMY_TARGET_MODULES
 from torch import Tensor, nn
 from transformers import PreTrainedModel
 
@@ -59,6 +61,8 @@ def add_lora(model: PreTrainedModel, r: int = 16, **options: Any) -> PeftModel:
     `options` go to `peft.LoraConfig`.
     """
     ours = model.lora_options(options.setdefault("lora_alpha", 2 * r))
+    if not any(re.fullmatch(ours["target_modules"], name) for name, _ in model.named_modules()):
+        ours["target_modules"] = DUMMY_TARGET_MODULES  # only the new modules learn
     saved = [*ours["modules_to_save"], *options.get("modules_to_save", [])]
     options = ours | options | {"modules_to_save": saved}
     backbone = model.name_or_path and lasting_name(model.name_or_path)
