@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from esc_models.cli import COMMANDS
+from esc_models.cli import COMMANDS, main
 from esc_models.data.sample import SAMPLE_DIALOGUES
 
 ROOT = Path(__file__).parents[1]
@@ -20,6 +20,13 @@ def test_help_answers_without_importing_torch(program):
     assert "argparse" in imported
     assert not imported & {"torch", "transformers", "datasets"}
     assert all(name in result.stdout for name in COMMANDS)
+
+
+@pytest.mark.parametrize("command", [*COMMANDS, "rate sheets", "rate report"])
+def test_every_command_has_its_help(command, capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main([*command.split(), "--help"])
+    assert capsys.readouterr().out.startswith(f"usage: esc-models {command} ")
 
 
 def test_inspects_counts_do_without_torch_too():
