@@ -138,10 +138,36 @@ def test_seeds_with_the_same_gap_get_one_note(compare):
 
 
 def test_other_references_are_not_tested(compare):
-    other = [*WRONG[1:], WRONG[0] | {"reference": "why"}]
+    other = [*WRONG[5:], *(row | {"reference": "why"} for row in WRONG[:5])]
     table = compare(file("a.jsonl", RIGHT), file("b.jsonl", other), "--metrics=rouge_l")
     assert cells(table, "rouge_l", "p_value") == [None, None]
-    assert '1 of the references differ, such as "why"' in str(table["notes"])
+    assert '5 of the references differ, such as "why"' in str(table["notes"])
+
+
+def test_a_published_file_is_scored_on_our_references_and_the_examples_both_have(compare):
+    published = [
+        {"prediction": row["prediction"], "reference": row["reference"].upper() + " !"}
+        for row in RIGHT[:-2]
+    ]
+    ours = folder("ours", [*WRONG[:-2], *RIGHT[-2:]], {"rouge_l": 2.5})
+    table = compare(file("theirs.jsonl", published), ours, "--metrics=rouge_l")
+    assert cells(table, "rouge_l") == pytest.approx([100, 0])
+    assert cells(table, "rouge_l", "p_value") == [None, 0.02]
+    assert [(s["examples"], s["dialogues"]) for s in table["systems"]] == [(78, 39)] * 2
+    notes = " ".join(table["notes"])
+    assert "references of ours score theirs, whose own are written otherwise in 78 of 78" in notes
+    assert "Left out: 2 of the 80 replies of ours" in notes
+    assert "does not match" not in notes
+
+
+def test_a_folder_whose_words_were_cut_otherwise_is_scored_anew_and_tested(compare):
+    metrics = Path(folder("old", WRONG, {"bleu1": 3.0, "perplexity": 12.5}), "metrics.json")
+    metrics.write_text(metrics.read_text().replace("-lower-joined", "-lower"))
+    table = compare(folder("new", RIGHT), "old", "--metrics=bleu1,perplexity")
+    assert cells(table, "bleu1") == pytest.approx([100, 0], abs=1e-6)
+    assert cells(table, "bleu1", "p_value") == [None, 0.02]
+    assert cells(table, "perplexity") == [None, 12.5]
+    assert "does not match" not in str(table["notes"])
 
 
 def test_a_plain_models_perplexity_stands_beside_the_marginal_one(compare):

@@ -101,12 +101,14 @@ def test_no_gold_reply_or_label_changes_a_prediction_and_no_guard_does(evaluate,
 
 def test_the_paper_protocol_cuts_references_and_leaves_strategies_unscored(evaluate, tmp_path):
     dialog = [
-        {"speaker": "usr", "text": "Hi ."},
-        {"speaker": "sys", "text": "I" + " job" * 99, "strategy": "Question", "all_strategy": []},
+        {"speaker": "usr", "text": "I ' m sad ."},
+        {"speaker": "sys", "text": "I ," + " job" * 99, "strategy": "Question", "all_strategy": []},
     ]
     (tmp_path / "test.txt").write_text(json.dumps({"dialog": dialog}))
     metrics, [row] = evaluate("--protocol", "paper", data=tmp_path / "test.txt")
-    assert (row["reference"], row["strategy"]) == ("I" + " job" * 63, None)
+    assert (row["reference"], row["strategy"]) == ("I," + " job" * 62, None)
+    assert row["context"] == [{"role": "user", "content": "I'm sad."}]
+    assert "|punctuation:joined|" in metrics["signature"]
     assert metrics["reply_mean_perplexity"] == pytest.approx(metrics["perplexity"])
     assert not {"strategy_accuracy", "perplexity_gold_strategy"} & metrics.keys()
     report = (tmp_path / "scores" / "report.html").read_text()

@@ -1,11 +1,14 @@
 import json
+import math
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from esc_models.cli import main
 
+PUBLISHED = Path(__file__).with_name("published")
 ROW = {"prediction": "So sad", "reference": "so glad"}
 
 
@@ -106,3 +109,59 @@ def test_bertscore_without_its_extra_is_refused_in_one_line(score, monkeypatch):
         "",
         "esc-models: BERTScore needs an extra; run `pip install bert-score`\n",
     )
+
+
+@pytest.fixture
+def scores_of(monkeypatch, capsys):
+    def run(*files):
+        status = main(["score", *map(str, files), "--json"])
+        out, err = capsys.readouterr()
+        return err if status else json.loads(out)
+
+    monkeypatch.setenv("PATH", "")
+    return run
+
+
+@pytest.mark.parametrize(
+    "files",
+    ["gen.json", "predict-label.jsonl", "hyp.json ref.json", "hyp.txt ref.json", "hyp.txt"],
+)
+def test_published_layouts_score_as_our_own(scores_of, files):
+    scores = scores_of(*(PUBLISHED / name for name in files.split()))
+    assert scores == scores_of(PUBLISHED / "right.jsonl")
+    # Of the 15 predicted words, only "see" and "that" are not among the 18 wanted.
+    assert scores["bleu1"] == pytest.approx(100 * 13 / 15 * math.exp(1 - 18 / 15))
+
+
+def test_width_brackets_plural_and_case_make_no_other_strategy(scores_of):
+    scores = scores_of(PUBLISHED / "strategy-spellings.jsonl")
+    assert scores["strategy_accuracy"] == 100
+    assert list(scores["confusion_matrix"]) == ["Next step", "Question"]
+
+
+@pytest.mark.parametrize("written", ["I don\u2019t know, sorry.", "i don ' t know , sorry ."])
+def test_quotes_and_spacing_change_no_score(score, written):
+    _, out, _ = score([{"prediction": written, "reference": "I don't know, sorry."}], "--json")
+    assert json.loads(out)["bleu4"] == pytest.approx(100)
+
+
+def test_an_empty_line_is_an_empty_reply_unless_both_files_end_there(scores_of, tmp_path):
+    (tmp_path / "hyp.txt").write_bytes("\ufeff[a]\r\n\r\nb\u2028c\r\n\r\n\r\n\r\n".encode())
+    (tmp_path / "ref.txt").write_text("[a]\nx\nb c\ny")
+    scores = scores_of(tmp_path / "hyp.txt")
+    assert scores["rouge_l"] == pytest.approx(50)
+    assert "|examples:4|" in scores["signature"]
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ("ref.txt", "bare texts without references"),
+        ("ref.txt hyp.txt", "give the replies first"),
+        ("gen.json ref.json", "no bare replies"),
+        ("hyp.txt right.jsonl", "right.jsonl, line 1: expected text"),
+        ("hyp.txt strategy-spellings.jsonl", "has 2 replies and"),
+    ],
+)
+def test_files_that_do_not_pair_are_refused(scores_of, files, message):
+    assert message in scores_of(*(PUBLISHED / name for name in files.split()))

@@ -30,7 +30,12 @@ APART = [
 
 @pytest.mark.parametrize(
     ("protocol", "expected"),
-    [("merged", [OPENING, MERGED]), ("turns", [OPENING, *APART]), ("paper", [MERGED])],
+    [
+        ("merged", [OPENING, MERGED]),
+        ("turns", [OPENING, *APART]),
+        ("authors", APART),
+        ("paper", [MERGED]),
+    ],
 )
 def test_each_protocol_cuts_its_own_targets(protocol, expected):
     assert [(e.id, e.reply, e.strategy) for e in cut_examples(DIALOGUE, protocol)] == expected
@@ -52,7 +57,9 @@ def test_replies_hold_each_supporter_utterance_once_and_merged_ones_follow_a_see
 
 
 def test_unknown_protocol_is_told_with_the_known_ones():
-    with pytest.raises(InputError, match="unknown protocol 'all'; use one of merged, turns, paper"):
+    with pytest.raises(
+        InputError, match="protocol 'all'; use one of merged, turns, authors, paper"
+    ):
         cut_examples(DIALOGUE, "all")
 
 
@@ -61,6 +68,8 @@ def test_unknown_protocol_is_told_with_the_known_ones():
     [
         ("merged", {"train": 10_679, "validation": 2_257, "test": 2_389}),
         ("turns", {"train": 12_759, "validation": 2_722, "test": 2_895}),
+        # 683 fewer, which is how many dialogues the supporter opens.
+        ("authors", {"train": 12_271, "validation": 2_621, "test": 2_801}),
         ("paper", {"validation": 2_087, "test": 2_216}),
     ],
 )

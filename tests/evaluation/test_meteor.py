@@ -126,7 +126,7 @@ def test_with_a_broken_java_the_other_scores_remain(fake_java, caplog, script, r
 
 def test_a_java_that_never_answers_is_ended(fake_java, monkeypatch, caplog):
     fake_java(f"#!{sys.executable}\nimport signal\nsignal.pause()")
-    monkeypatch.setattr(meteor, "START_SECONDS", 0.1)
+    monkeypatch.setattr(meteor, "WAIT_SECONDS", 0.05)
     started = []
 
     class Recorded(subprocess.Popen):
@@ -138,3 +138,23 @@ def test_a_java_that_never_answers_is_ended(fake_java, monkeypatch, caplog):
     assert "was stopped" in reason_for_no_meteor(caplog)
     [java] = started
     assert java.returncode is not None
+
+
+def test_a_slow_java_is_waited_for_while_it_prints(fake_java, monkeypatch):
+    fake_java("#!/bin/sh\necho 1")
+    waits = []
+
+    def wait(java, timeout=None):
+        """Ten waits pass, with one more line in every other."""
+        if timeout and len(waits) < 10:
+            waits.append(timeout)
+            with Path(java.args[-6]).with_name("output").open("a") as output:
+                output.write("busy\n" * (len(waits) % 2))
+            raise subprocess.TimeoutExpired(java.args, timeout)
+        return real(java)
+
+    real = subprocess.Popen.wait
+    monkeypatch.setattr(subprocess.Popen, "wait", wait)
+    with pytest.raises(meteor.MeteorUnavailable, match="did not print the counts"):
+        meteor.meteor_statistics([["a"]], [["a"]])
+    assert len(waits) == 10

@@ -10,7 +10,7 @@ def test_signature_names_everything_that_made_a_figure():
     digest = hashlib.sha256(b"Hi.\nWhy?\n").hexdigest()[:12]
     assert signature(["Hi.", "Why?"], protocol="merged", split="test", tokenizer="org/bart") == (
         f"protocol:merged|split:test|examples:2|references:{digest}"
-        f"|words:nltk-{nltk.__version__}-lower|tokenizer:org/bart|version:{__version__}"
+        f"|words:nltk-{nltk.__version__}-lower-joined|tokenizer:org/bart|version:{__version__}"
     )
 
 

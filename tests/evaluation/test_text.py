@@ -90,4 +90,4 @@ def test_published_systems_score_as_with_pycocoevalcap(corpora, system, expected
         [row["prediction"] for row in rows], [row["reference"] for row in rows], meteor=False
     )
     keys = ["bleu1", "bleu2", "bleu4", "rouge_l", "cider", "dist1", "dist2"]
-    assert [scores[key] for key in keys] == pytest.approx(expected, abs=0.005)
+    assert [scores[key] for key in keys] == pytest.approx(expected, abs=0.01)

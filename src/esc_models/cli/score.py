@@ -1,7 +1,8 @@
 """Score any system's replies against their references.
 
 Each line of FILE is a JSON object with the texts "prediction" and "reference". Lines that also
-name a "strategy" and a "predicted_strategy" add the strategy scores.
+name a "strategy" and a "predicted_strategy" add the strategy scores. The ESConv authors' and
+LLaMA-Factory's files are read too, and bare replies, one a line or as a JSON array.
 """
 
 import argparse
@@ -20,6 +21,12 @@ logger = logging.getLogger(__name__)
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE", help="JSON Lines, or - for standard input")
+    parser.add_argument(
+        "references",
+        metavar="REFERENCES",
+        nargs="?",
+        help="those of bare replies, in the same order (default: ref.txt beside hyp.txt)",
+    )
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     add_bertscore_argument(parser)
 
@@ -35,7 +42,7 @@ def add_bertscore_argument(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    rows = read_replies(options.file)
+    rows = read_replies(options.file, options.references)
     predictions = [row["prediction"] for row in rows]
     references = [row["reference"] for row in rows]
     strategies = [

@@ -1,11 +1,14 @@
 """Records from JSON or a dataset as dialogues: one for each record, or a table's rows."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
+from esc_models.data.dialogue import Dialogue
 from esc_models.data.forms import FORMS, form_of, unwrap
 from esc_models.data.header import Row, is_header
 from esc_models.data.layout import COLUMNS, Layout, name_key
+from esc_models.data.punctuation import join_punctuation
 from esc_models.data.splits import Assigned
 from esc_models.data.tables import parse_table
 from esc_models.data.turns import RecordReader
@@ -31,12 +34,20 @@ def parse_objects(records: Records, layout: Layout, source: str, protocol: str) 
         reader = RecordReader(layout)
         assigned = [reader.read(record, place) for place, record in records]
         reader.finish(source)
-    if protocol == "paper" and not any(_is_multiesc(record) for _, record in records):
+    if protocol != "paper":
+        return assigned
+    if not any(_is_multiesc(record) for _, record in records):
         raise InputError(
             f"{source}: the paper protocol needs MultiESC's files; get valid.txt and test.txt from "
             "https://github.com/lwgkzl/MultiESC and give their folder"
         )
-    return assigned
+    return [(split, _joined(dialogue)) for split, dialogue in assigned]
+
+
+def _joined(dialogue: Dialogue) -> Dialogue:
+    """MultiESC's files split punctuation off, which a model would copy, and its scorer undoes."""
+    utterances = (replace(u, text=join_punctuation(u.text)) for u in dialogue.utterances)
+    return replace(dialogue, utterances=tuple(utterances))
 
 
 def _is_table(header: Row, first: Mapping[str, Any], layout: Layout) -> bool:

@@ -1,4 +1,4 @@
-"""The three ways in which papers cut a dialogue into a context and the reply to predict."""
+"""The ways in which papers cut a dialogue into a context and the reply to predict."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -7,7 +7,7 @@ from itertools import groupby
 from esc_models.data.dialogue import Dialogue, Utterance
 from esc_models.errors import InputError
 
-PROTOCOLS = ("merged", "turns", "paper")
+PROTOCOLS = ("merged", "turns", "authors", "paper")
 
 PAPER_REFERENCE_TOKENS = 64
 
@@ -50,13 +50,15 @@ def check_protocol(protocol: str) -> None:
 def cut_examples(dialogue: Dialogue, protocol: str) -> list[Example]:
     """`merged` has an example for each run of supporter utterances, `turns` for each utterance.
 
+    `authors`, the cut of ESConv's own, is `turns` without an utterance that opens the dialogue.
     `paper` is `merged` without the replies labelled "Others". An utterance that is no target
     ends a run, and has no example.
     """
     check_protocol(protocol)
     runs = list(_supporter_runs(dialogue))
-    if protocol == "turns":
-        return [Example(dialogue, start, start + 1) for run in runs for start in run]
+    if protocol in ("turns", "authors"):
+        starts = (start for run in runs for start in run if start or protocol == "turns")
+        return [Example(dialogue, start, start + 1) for start in starts]
     examples = [Example(dialogue, run.start, run.stop) for run in runs]
     if protocol == "paper":
         return [example for example in examples if example.strategy != "Others"]

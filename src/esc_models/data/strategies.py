@@ -2,6 +2,7 @@
 
 import logging
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
@@ -27,7 +28,8 @@ _PLACEHOLDERS = {"", "na", "n/a", "#n/a", "nan", "none", "null", "\\n"}
 
 def _spelling(label: str) -> str:
     # Releases disagree on plurals: "Questions" and "Other" are older than "Question" and "Others".
-    return re.sub(r"[\W_]", "", label.casefold().replace("&", "and")).removesuffix("s")
+    plain = unicodedata.normalize("NFKC", label).casefold().replace("&", "and")
+    return re.sub(r"[\W_]", "", plain).removesuffix("s")
 
 
 _BY_SPELLING = {_spelling(name): name for name in STRATEGIES}
@@ -43,7 +45,8 @@ def parse_strategy(label: object, place: str) -> str | None:
 
 def label_key(label: str) -> str:
     """What a label's spellings have in common. A mark at a digit counts: "1.1" is not "11"."""
-    return name_key(re.sub(r"[._-](?=\d)", lambda mark: f"<{ord(mark[0])}>", label))
+    bare = label.strip("[]") or label  # as generators write a strategy's token
+    return name_key(re.sub(r"[._-](?=\d)", lambda mark: f"<{ord(mark[0])}>", bare))
 
 
 def usual_spellings(labels: Iterable[str], source: str) -> dict[str, str]:
@@ -60,6 +63,14 @@ def usual_spellings(labels: Iterable[str], source: str) -> dict[str, str]:
                 *(source, label, count),
             )
     return rarer
+
+
+def one_spelling(labels: Sequence[str]) -> list[str]:
+    """Each label as `STRATEGIES` spells it, or else as its first spelling among these does."""
+    first: dict[str, str] = {}
+    parsed = {label: parse_strategy(label, "strategy") or label for label in dict.fromkeys(labels)}
+    spelled = {label: first.setdefault(label_key(name), name) for label, name in parsed.items()}
+    return [spelled[label] for label in labels]
 
 
 def find_strategy(name: str, names: Sequence[str]) -> int | None:

@@ -1,8 +1,11 @@
 """METEOR 1.5 (Denkowski and Lavie, 2014). The authors' Java program aligns the words."""
 
+import logging
+import re
 import shutil
 import subprocess
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,8 +14,11 @@ import numpy as np
 
 from esc_models.evaluation.words import Words
 
-START_SECONDS = 300.0
-SECONDS_PER_EXAMPLE = 0.05
+logger = logging.getLogger(__name__)
+
+# Java takes about ten seconds to start, and then prints a line for each example.
+WAIT_SECONDS = 15.0
+SILENT_WAITS = 3
 
 # The program's parameters for English. Its matchers are exact, stem, synonym and paraphrase.
 ALPHA, BETA, GAMMA, DELTA = 0.85, 0.2, 0.6, 0.75
@@ -63,35 +69,49 @@ def summable(statistics: np.ndarray) -> np.ndarray:
 
 def _align(predictions: Sequence[Words], references: Sequence[Words]) -> list[str]:
     command = _command()
-    seconds = START_SECONDS + SECONDS_PER_EXAMPLE * len(references)
     # Files, because the program's interactive mode reads "|||" in a text as a separator.
     with TemporaryDirectory() as folder:
-        files = [Path(folder, "predictions.txt"), Path(folder, "references.txt")]
+        *files, output = (Path(folder, name) for name in ("predictions", "references", "output"))
         for file, texts in zip(files, (predictions, references), strict=True):
             file.write_text("".join(" ".join(words) + "\n" for words in texts), encoding="utf-8")
-        try:
-            finished = subprocess.run(
-                [*command, *map(str, files), "-l", "en", "-norm", "-ssOut"],
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                encoding="utf-8",
-                errors="replace",
-                timeout=seconds,
-            )
-        except subprocess.TimeoutExpired as error:
-            raise MeteorUnavailable(
-                f"Java was stopped after {seconds:.0f} s; shorten any very long texts"
-            ) from error
-        except OSError as error:
-            raise MeteorUnavailable(f"{command[0]}: {error.strerror}; reinstall Java") from error
-    if finished.returncode:
-        cause = (finished.stderr.strip() or finished.stdout.strip()).partition("\n")[0]
+        status = _run([*command, *map(str, files), "-l", "en", "-norm", "-ssOut"], output)
+        printed = output.read_text("utf-8", errors="replace")
+    lines = printed.strip().splitlines()
+    if status:
+        cause = next(
+            (line for line in lines if re.search("Error|Exception", line)), "".join(lines[:1])
+        )
         raise MeteorUnavailable(
-            f"Java ended with status {finished.returncode} ({cause or 'no message':.200}); "
+            f"Java ended with status {status} ({cause or 'no message':.200}); "
             "it needs a working Java runtime and 2 GB of memory"
         )
     # Among the counts stand the program's settings, and whatever the Java runtime has to say.
-    return [line for line in finished.stdout.splitlines() if line[:1].isdigit()]
+    return [line for line in lines if line[:1].isdigit()]
+
+
+def _run(command: list[str], output: Path) -> int:
+    """Its exit status. It may take any time, as long as it keeps printing."""
+    try:
+        with output.open("wb") as file:
+            java = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=file, stderr=file)
+    except OSError as error:
+        raise MeteorUnavailable(f"{command[0]}: {error.strerror}; reinstall Java") from error
+    printed, silent, limit = 0, 0, WAIT_SECONDS * SILENT_WAITS
+    with java:
+        try:
+            while silent < SILENT_WAITS:
+                with suppress(subprocess.TimeoutExpired):
+                    return java.wait(WAIT_SECONDS)
+                before, printed = printed, output.stat().st_size
+                silent = silent + 1 if printed == before else 0
+                if silent == 1:
+                    logger.info("Waiting for METEOR's Java, which may be silent for %.0f s", limit)
+        finally:
+            java.kill()
+    raise MeteorUnavailable(
+        f"Java was stopped after {limit:.0f} s of silence; free the machine, or shorten any very "
+        "long texts"
+    )
 
 
 def _command() -> list[str]:

@@ -7,9 +7,9 @@ from typing import Any
 
 from esc_models.data.dialogue import parse_text
 from esc_models.data.protocols import Example
-from esc_models.data.records import read_records
 from esc_models.data.strategies import parse_strategy
 from esc_models.errors import InputError
+from esc_models.evaluation.reply_layouts import read_rows
 
 # Whole contexts would make the file grow with the square of a dialogue's length.
 CONTEXT_MESSAGES = 12
@@ -39,9 +39,9 @@ def conversation(example: Example) -> dict[str, Any]:
     }
 
 
-def read_replies(file: str | Path) -> list[dict[str, Any]]:
+def read_replies(file: str | Path, references: str | None = None) -> list[dict[str, Any]]:
     """Texts and strategies are checked; other keys stay as they are."""
-    return [row for _, row in _placed(file)]
+    return [row for _, row in _placed(file, references)]
 
 
 def read_predictions(file: str | Path) -> list[dict[str, Any]]:
@@ -49,19 +49,16 @@ def read_predictions(file: str | Path) -> list[dict[str, Any]]:
     return [_checked(row, place) for place, row in _placed(file)]
 
 
-def _placed(file: str | Path) -> Iterator[tuple[str, dict[str, Any]]]:
-    place = None
-    for place, row in read_records(file):
+def _placed(
+    file: str | Path, references: str | None = None
+) -> Iterator[tuple[str, dict[str, Any]]]:
+    for place, row in read_rows(file, references):
         for key in ("prediction", "reference"):
-            if key not in row:
-                raise InputError(f'{place}: no "{key}" among the keys {list(row)!r:.100}')
             row[key] = parse_text(row[key], f'{place}, "{key}"')
         for key in ("predicted_strategy", "strategy"):
             if key in row:
                 row[key] = parse_strategy(row[key], place)
         yield place, row
-    if place is None:
-        raise InputError(f"{file}: no predictions to score")
 
 
 def _checked(row: dict[str, Any], place: str) -> dict[str, Any]:

@@ -9,6 +9,9 @@ from esc_models.data.dialogue import parse_text
 from esc_models.errors import InputError
 from esc_models.version import __version__
 
+# How `split_words` cuts a text. It changes whenever that does.
+WORDS = f"nltk-{version('nltk')}-lower-joined"
+
 
 def signature(
     references: Sequence[str], *, protocol: str | None = None, split: str | None = None, **more: str
@@ -18,7 +21,9 @@ def signature(
         "protocol": protocol or "unknown",
         "split": split or "unknown",
         **describe_references(references),
-        "words": f"nltk-{version('nltk')}-lower",
+        "words": WORDS,
+        # Stored evaluations without this had the model read MultiESC's split punctuation.
+        **({"punctuation": "joined"} if protocol == "paper" else {}),
         **dict(sorted(more.items())),
         "version": __version__,
     }

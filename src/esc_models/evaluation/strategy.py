@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import f1_score
 
+from esc_models.data.strategies import one_spelling
 from esc_models.errors import InputError
 from esc_models.evaluation.pairs import check_paired
 
@@ -21,7 +22,10 @@ def score_strategies(predictions: Sequence[str], references: Sequence[str]) -> d
     The strategies are those that occur on either side.
     """
     check_paired(predictions=predictions, references=references)
-    names = _names([*predictions, *references])
+    predictions, references = spell_alike(predictions, references)
+    names = sorted({*predictions, *references})
+    if len(names) > MAX_STRATEGIES:
+        raise InputError(f"{len(names):,} different strategies; the limit is {MAX_STRATEGIES}")
     pairs = Counter(zip(references, predictions, strict=True))
     counts = {gold: {predicted: pairs[gold, predicted] for predicted in names} for gold in names}
     confusion = np.array([list(row.values()) for row in counts.values()])
@@ -33,6 +37,17 @@ def score_strategies(predictions: Sequence[str], references: Sequence[str]) -> d
         "preference_bias": preference_bias(confusion),
         "confusion_matrix": counts,
     }
+
+
+def spell_alike(
+    predictions: Sequence[str], references: Sequence[str]
+) -> tuple[list[str], list[str]]:
+    """Both, with one name for each strategy: the references', where they have it."""
+    for strategy in (both := [*references, *predictions]):
+        if not isinstance(strategy, str):
+            raise InputError(f"expected the name of a strategy, found {strategy!r:.60}")
+    spelled = one_spelling(both)
+    return spelled[len(references) :], spelled[: len(references)]
 
 
 def preference_bias(confusion: np.ndarray) -> float:
@@ -54,13 +69,3 @@ def preference_bias(confusion: np.ndarray) -> float:
 
 def _divide(counts: np.ndarray, by: np.ndarray) -> np.ndarray:
     return np.divide(counts, by, out=np.zeros_like(by), where=counts > 0)
-
-
-def _names(strategies: Sequence[str]) -> list[str]:
-    for strategy in strategies:
-        if not isinstance(strategy, str):
-            raise InputError(f"expected the name of a strategy, found {strategy!r:.60}")
-    names = sorted(set(strategies))
-    if len(names) > MAX_STRATEGIES:
-        raise InputError(f"{len(names):,} different strategies; the limit is {MAX_STRATEGIES}")
-    return names

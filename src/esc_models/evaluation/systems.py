@@ -11,7 +11,7 @@ from esc_models.data.records import read_text
 from esc_models.errors import InputError, cause_of
 from esc_models.evaluation.folder import METRICS, PREDICTIONS
 from esc_models.evaluation.prediction_file import read_predictions
-from esc_models.evaluation.signature import describe_references, parse_signature
+from esc_models.evaluation.signature import WORDS, describe_references, parse_signature
 from esc_models.evaluation.system_names import name_paths, split_argument, unused_name
 
 logger = logging.getLogger(__name__)
@@ -76,6 +76,9 @@ def _read_run(given: str) -> Run:
     if not own.items() <= signature.items():
         logger.warning("%s is not about the %s beside it: ignored", path / METRICS, PREDICTIONS)
         return Run(path, rows, own, stale=True)
+    if signature.get("words", WORDS) != WORDS:  # its texts are scored anew, by today's words
+        signature["words"] = WORDS
+        stored = {k: v for k, v in stored.items() if "perplexity" in k or not isinstance(v, float)}
     return Run(path, rows, signature, stored)
 
 

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 
 from nltk.tokenize import NLTKWordTokenizer, PunktSentenceTokenizer
 
+from esc_models.data.punctuation import join_punctuation
+
 Words = Sequence[str]
 Ngram = tuple[str, ...]
 
@@ -14,7 +16,7 @@ _WORDS = NLTKWordTokenizer()
 
 
 def split_words(text: str) -> list[str]:
-    sentences = _SENTENCES.tokenize(text.lower())
+    sentences = _SENTENCES.tokenize(join_punctuation(text.lower()))
     return [word for sentence in sentences for word in _WORDS.tokenize(sentence)]
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from esc_models.errors import InputError
 from esc_models.evaluation.comparison import notes
+from esc_models.evaluation.comparison.alignment import align_systems
 from esc_models.evaluation.comparison.columns import HEADINGS, USUAL
 from esc_models.evaluation.comparison.dialogues import find_dialogues
 from esc_models.evaluation.comparison.differences import describe, differences, representative
@@ -40,6 +41,7 @@ def compare_systems(
     """`metrics` are keys of `HEADINGS`, or "all". Any `floor_replies` add the floor row."""
     if not 1 <= resamples <= MAX_RESAMPLES:
         raise InputError(f"{resamples:,} resamples; the limit is {MAX_RESAMPLES:,}")
+    systems, realigned = align_systems(systems)
     floor = None
     if floor_replies:
         floor = floor_run([run for system in systems for run in system.runs], floor_replies)
@@ -85,6 +87,7 @@ def compare_systems(
         *notes.about_signatures(
             {s.name: run for s, run in zip(systems, signed, strict=True) if run is not floor}
         ),
+        *realigned,
         *notes.about_untested(systems[0].name, untested),
         *notes.about_runs(systems, measured, keys),
         *notes.about_columns(keys, [key for key in wanted if key in metrics], floor),

@@ -8,12 +8,13 @@ from collections.abc import Collection, Iterator, Sequence
 import numpy as np
 from scipy import sparse
 
+from esc_models.data.strategies import label_key
 from esc_models.evaluation.bleu import ORDERS, bleu_statistics, corpus_bleu
 from esc_models.evaluation.comparison.uncertainty import Tally
 from esc_models.evaluation.concepts import score_concepts
 from esc_models.evaluation.meteor import corpus_meteor, summable
 from esc_models.evaluation.perplexity import perplexity, reply_mean_perplexity
-from esc_models.evaluation.strategy import score_strategies
+from esc_models.evaluation.strategy import score_strategies, spell_alike
 from esc_models.evaluation.systems import Row
 from esc_models.evaluation.words import Words
 
@@ -65,7 +66,8 @@ def strategy_tallies(rows: Sequence[Row]) -> Iterator[Tally]:
     places = [place for place, row in enumerate(rows) if labelled(row)]
     if not places:
         return
-    sides = [[rows[place][key] for place in places] for key in ("predicted_strategy", "strategy")]
+    keys = "predicted_strategy", "strategy"
+    sides = spell_alike(*([rows[place][key] for place in places] for key in keys))
     scores = score_strategies(*sides)
     names = {name: number for number, name in enumerate(scores["confusion_matrix"])}
     predicted, gold = (
@@ -79,7 +81,7 @@ def strategy_tallies(rows: Sequence[Row]) -> Iterator[Tally]:
         {key: scores[key] for key in _STRATEGY_KEYS},
         sparse.hstack([predicted * gold, predicted, gold]),
         _strategy_scores,
-        gold=[row["strategy"] if labelled(row) else None for row in rows],
+        gold=[label_key(row["strategy"]) if labelled(row) else None for row in rows],
     )
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from esc_models.data.dialogue import parse_text
 from esc_models.data.protocols import Example
+from esc_models.data.strategies import label_key
 from esc_models.evaluation.bleu import bleu_statistics, corpus_bleu
 from esc_models.evaluation.cider import cider_scores
 from esc_models.evaluation.concepts import score_concepts
@@ -87,7 +88,7 @@ class Breakdown:
             "cider": 100 * self._cider[places].mean(),
         }
         pairs = [(row["strategy"], row["predicted_strategy"]) for row in rows]
-        if right := [gold == chosen for gold, chosen in pairs if None not in (gold, chosen)]:
+        if right := [label_key(a) == label_key(b) for a, b in pairs if None not in (a, b)]:
             scores["strategy_accuracy"] = 100 * fmean(right)
         if "predicted_concepts" in rows[0]:
             predicted = [row["predicted_concepts"] for row in rows]
