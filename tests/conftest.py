@@ -142,6 +142,7 @@ def as_format_1():
     """Rewrites a checkpoint's or an adapter's folder as the first release stored it."""
 
     def rewrite(folder):
+        (folder / "learned_dialogues.safetensors").unlink(missing_ok=True)
         for name in ("config.json", "processor_config.json", "lora_config.json"):
             if not (path := folder / name).exists():
                 continue

@@ -119,7 +119,7 @@ def test_the_test_splits_replies_and_emotion_labels_change_nothing(ectg_checkpoi
         references = [[row.pop(key) for key in about_the_reply] for row in rows]
         runs.append(([file.read_bytes() for file in files], rows, references))
     (files, rows, references), other = runs
-    assert len(files) == 4
+    assert len(files) == 5
     assert (files, rows) == other[:2]
     assert references != other[2]
 

@@ -55,8 +55,9 @@ def unbroken(tmp_path_factory):
 def test_a_run_ends_as_a_whole_checkpoint_with_a_card_and_no_pickle(checkpoint):
     assert sorted(path.name for path in checkpoint.iterdir()) == [
         ".esc-models-run.json", "README.md", "concept_index.safetensors", "config.json",
-        "emotion_adapter.safetensors", "generation_config.json", "model.safetensors",
-        "modeling_esc.py", "processor_config.json", "tokenizer.json", "tokenizer_config.json",
+        "emotion_adapter.safetensors", "generation_config.json", "learned_dialogues.safetensors",
+        "model.safetensors", "modeling_esc.py", "processor_config.json", "tokenizer.json",
+        "tokenizer_config.json",
     ]  # fmt: skip
     assert "model-written sample" in ModelCard.load(checkpoint / "README.md").text
     assert weights(checkpoint)["memory.filled"].tolist() == [16] * 8

@@ -1,9 +1,26 @@
-"""Dialogues that a corpus holds more than once."""
+"""When two dialogues are the same one: copies, and a dialogue before and after it grew."""
 
+import hashlib
 import re
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+from typing import NamedTuple
 
 from esc_models.data.dialogue import Dialogue
+
+# Of the seeker's words, since a service may greet everyone alike at any length. In UTF-8, so that
+# fewer Chinese characters will do.
+_OPENING_BYTES = 24
+# An opening after which dialogues go on in more ways than this is a form's or a button's text.
+_MOST_SEQUELS = 10
+
+
+class Opening(NamedTuple):
+    """A dialogue's first `length` messages."""
+
+    length: int
+    digest: int
 
 
 def group_copies(dialogues: Iterable[Dialogue]) -> list[list[int]]:
@@ -12,11 +29,47 @@ def group_copies(dialogues: Iterable[Dialogue]) -> list[list[int]]:
     Copies have the same words from the same speakers. Letter case, spacing, punctuation, the
     strategies and the situation may differ: a model that learned one knows the other's replies.
     """
-    groups: dict[tuple[tuple[str, str], ...], list[int]] = {}
+    groups: dict[int, list[int]] = {}
     for position, dialogue in enumerate(dialogues):
-        said = tuple((u.speaker, _words(u.text)) for u in dialogue.utterances)
-        groups.setdefault(said, []).append(position)
+        groups.setdefault(running_digests(dialogue)[-1], []).append(position)
     return list(groups.values())
+
+
+def running_digests(dialogue: Dialogue) -> list[int]:
+    """64 bits for its first 0, 1, 2... messages. Checkpoints store them, so they must stay."""
+    digest, digests = hashlib.sha256(), [0]
+    for utterance in dialogue.utterances:
+        digest.update(f"{utterance.speaker}\0{_words(utterance.text)}\0".encode())
+        digests.append(int.from_bytes(digest.digest()[:8], "big"))
+    return digests
+
+
+def openings(dialogues: Sequence[Dialogue]) -> list[Opening]:
+    """What tells each dialogue from others, and stays as it is when messages are added.
+
+    That is all up to the reply to the seeker's first few words, or to the next few where those are
+    a formula. A dialogue that has not come so far has all up to its last reply.
+    """
+    choices = list(map(_possible_openings, dialogues))
+    sequels = defaultdict(set)
+    for own in choices:
+        for shorter, longer in pairwise(own):
+            sequels[shorter].add(longer)
+    return [next((o for o in own if len(sequels[o]) <= _MOST_SEQUELS), own[-1]) for own in choices]
+
+
+def _possible_openings(dialogue: Dialogue) -> list[Opening]:
+    lengths, said, last = [], 0, len(dialogue.utterances)
+    for length, utterance in enumerate(dialogue.utterances, 1):
+        if utterance.speaker == "seeker":
+            said += len(_words(utterance.text).encode())
+            continue
+        last = length
+        if said >= _OPENING_BYTES:
+            lengths.append(length)
+            said = 0
+    digests = running_digests(dialogue)
+    return [Opening(length, digests[length]) for length in sorted({*lengths, last})]
 
 
 def _words(text: str) -> str:

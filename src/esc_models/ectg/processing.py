@@ -1,6 +1,5 @@
 """From a conversation to ECTG's tensors."""
 
-import copy
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -176,9 +175,9 @@ class EctgProcessor(DialogueProcessor):
 
     def fit(self, dialogues: Iterable[Dialogue]) -> Self:
         """A copy with the graph of these training dialogues. A checkpoint's keeps its own."""
-        fitted = copy.copy(self)
+        sources = list(dialogues)
+        fitted = super().fit(sources)
         if self.use_graph and not self.from_checkpoint:
-            sources = list(dialogues)
             graph = learn_graph(sources, self.knowledge.causes).with_sources(sources)
             fitted.knowledge = replace(self.knowledge, graph=graph)
         return fitted

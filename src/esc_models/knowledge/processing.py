@@ -1,5 +1,6 @@
 """What the models' processors share: messages in, knowledge added, and all of it saved."""
 
+import copy
 import hashlib
 import json
 from collections.abc import Iterable, Mapping, Sequence
@@ -14,10 +15,12 @@ from transformers import BatchFeature, ProcessorMixin
 from transformers.utils import to_py_obj
 
 from esc_models.data.dialogue import Dialogue
+from esc_models.data.learned import Learned
 from esc_models.data.protocols import Example
 from esc_models.data.requests import Request, parse_requests
 from esc_models.errors import InputError
 from esc_models.knowledge.annotation import Knowledge
+from esc_models.knowledge.learned_file import load_learned, save_learned
 from esc_models.pretrained.format import (
     FORMAT_VERSION,
     SHIM,
@@ -37,6 +40,8 @@ class DialogueProcessor(InstalledCode, ProcessorMixin):
     """Subclasses take `tokenizer` and JSON settings in `__init__`, and say how to encode."""
 
     knowledge: Any = Knowledge()
+    # Not among the settings, which are JSON and key caches.
+    learned = Learned()
     from_checkpoint = False
     takes_concepts = False
     # What `open_corpus` is given where the user names no corpus. None is ESConv.
@@ -77,8 +82,10 @@ class DialogueProcessor(InstalledCode, ProcessorMixin):
         return {}
 
     def fit(self, dialogues: Iterable[Dialogue]) -> Self:
-        """One that has learned from annotated training dialogues. This one stays as it is."""
-        return self
+        """A copy that has `learned` these annotated training dialogues too."""
+        fitted = copy.copy(self)
+        fitted.learned = self.learned | Learned.of(dialogues)
+        return fitted
 
     def check_matches(self, config: Any) -> None:
         """Refuse a model that would misread its rows."""
@@ -234,9 +241,11 @@ class DialogueProcessor(InstalledCode, ProcessorMixin):
 
     def _save_parts(self, folder: Path) -> None:
         self.knowledge.save(folder)
+        save_learned(self.learned, folder)
 
     def _load_parts(self, name: Name, contents: Mapping[str, Any], hub: dict[str, Any]) -> None:
         self.knowledge = self.knowledge.load(name, contents, hub)
+        self.learned = load_learned(name, hub)
 
     def _attach_conceptnet(self, name: Name, source: Name) -> None:
         raise InputError(f"{name}: this model has no use for ConceptNet")

@@ -1,6 +1,5 @@
 """From a conversation to MODERN's tensors."""
 
-import copy
 import logging
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -163,15 +162,11 @@ class ModernProcessor(DialogueProcessor):
         A checkpoint's processor keeps what its model has learned with, and only gains what is new.
         Opened by `from_backbone`, it takes the dialogues' strategies instead, if they name any.
         """
-        labels: set[str] = set()
-
-        def mentions() -> Iterable[Sequence[str]]:
-            for dialogue in dialogues:
-                labels.update(u.strategy for u in dialogue.utterances if u.strategy and u.target)
-                yield from (utterance.concepts for utterance in dialogue.utterances)
-
-        fitted = copy.copy(self)
-        fitted.frequent_anchors = frequent_anchors(mentions())
+        dialogues = list(dialogues)
+        utterances = [utterance for dialogue in dialogues for utterance in dialogue.utterances]
+        labels = {u.strategy for u in utterances if u.strategy and u.target}
+        fitted = super().fit(dialogues)
+        fitted.frequent_anchors = frequent_anchors(u.concepts for u in utterances)
         if self.from_checkpoint:
             fitted.frequent_anchors = self.frequent_anchors or fitted.frequent_anchors
         if self.from_checkpoint and not (self._fine_tunes and labels):

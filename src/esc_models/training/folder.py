@@ -13,6 +13,7 @@ from esc_models.files import staged
 from esc_models.knowledge.annotation import INDEX_FILE
 from esc_models.knowledge.cause_pointer import POINTER_FILE
 from esc_models.knowledge.emotion_adapter import ADAPTER_FILE
+from esc_models.knowledge.learned_file import LEARNED_FILE
 from esc_models.knowledge.transitions import GRAPH_FILE
 from esc_models.outputs import OutputFolder, json_object
 from esc_models.pretrained.adapter import PEFT_SETTINGS_FILE, SETTINGS_FILE, WEIGHTS_FILE
@@ -30,6 +31,7 @@ _MODEL_FILES = (
     *(_CONFIG, "model.safetensors", SETTINGS_FILE, PEFT_SETTINGS_FILE, WEIGHTS_FILE, CARD),
     *("generation_config.json", "processor_config.json", "tokenizer.json", "tokenizer_config.json"),
     *(f"{SHIM}.py", INDEX_FILE, ADAPTER_FILE, GRAPH_FILE, POINTER_FILE, ENCODER_TOKENIZER_FILE),
+    LEARNED_FILE,
 )
 _CHECKPOINT_FILES = (
     *_MODEL_FILES,
