@@ -1,5 +1,4 @@
 import json
-import random
 import subprocess
 import sys
 from dataclasses import replace
@@ -192,12 +191,6 @@ def dialogues(count):
     return [Dialogue((Utterance("seeker", f"No. {n}"),), id=f"train-{n}") for n in range(count)]
 
 
-@pytest.mark.parametrize(("count", "held"), [(2, 1), (9, 1), (40, 4), (910, 91)])
-def test_a_tenth_is_held_out_and_at_least_one(count, held):
-    corpus = hold_out({"train": dialogues(count), "test": dialogues(3)})
-    assert sizes(corpus) == {"train": count - held, "validation": held, "test": 3}
-
-
 @given(st.integers(2, 300))
 def test_holding_out_is_repeatable_and_loses_or_shares_no_dialogue(count):
     corpus = {"train": dialogues(count)}
@@ -206,13 +199,6 @@ def test_holding_out_is_repeatable_and_loses_or_shares_no_dialogue(count):
     ids = [dialogue.id for dialogue in result["train"] + result["validation"]]
     assert sorted(ids) == sorted(dialogue.id for dialogue in dialogues(count))
     assert corpus == {"train": dialogues(count)}
-
-
-@given(st.integers(2, 300))
-def test_without_copies_the_choice_is_that_of_earlier_releases(count):
-    held = sorted(random.Random(0).sample(range(count), max(1, round(count / 10))))
-    result = hold_out({"train": dialogues(count)})
-    assert [dialogue.id for dialogue in result["validation"]] == [f"train-{n}" for n in held]
 
 
 @given(

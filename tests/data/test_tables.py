@@ -271,9 +271,9 @@ def test_numbered_strategies_stay_apart(read):
 
 
 @pytest.mark.parametrize("unanswered", range(6))
-def test_what_is_held_out_has_a_reply_to_score(read, unanswered):
+def test_each_side_of_a_small_corpus_has_a_reply(read, unanswered):
     rows = (
         f"{n};seeker;Day {n};;\n" + f"{n};supporter;Hi;;\n" * (n != unanswered) for n in range(6)
     )
-    [held] = hold_out(read(HEADER + "".join(rows)))["validation"]
-    assert held.utterances[-1].speaker == "supporter"
+    for side in hold_out(read(HEADER + "".join(rows))).values():
+        assert any(dialogue.utterances[-1].speaker == "supporter" for dialogue in side)

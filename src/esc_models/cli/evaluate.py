@@ -23,7 +23,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "(default: ESConv for MODERN, EmpatheticDialogues for ECTG)",
     )
     parser.add_argument(
-        "--split", help="train, validation or test (default: test, else validation, else all)"
+        "--split",
+        help="train, validation or test (default: test, else validation, else all); what the "
+        "model has learned is left out, unless you ask for train",
     )
     parser.add_argument("--protocol", choices=PROTOCOLS, default="merged")
     parser.add_argument("--limit", metavar="N", type=positive, help="only the first N examples")
@@ -44,7 +46,7 @@ def run(options: argparse.Namespace) -> None:
         metrics = evaluate_model(
             model,
             processor,
-            select(corpus, options.protocol, options.split, options.limit),
+            select(corpus, options.protocol, options.split, options.limit, processor.learned),
             folder,
             name=options.model,
             seed=options.seed,
@@ -52,4 +54,4 @@ def run(options: argparse.Namespace) -> None:
             batch_size=options.batch_size,
             bertscore_model=options.bertscore,
         )
-    print_scores(metrics | {f"held_out_{n}": v for n, v in metrics.get("held_out", {}).items()})
+    print_scores(metrics)

@@ -14,10 +14,11 @@ from typing import Any
 from esc_models.cli.layout_options import add_layout_arguments, read_layout
 from esc_models.cli.options import positive
 from esc_models.cli.overview import describe_model, describe_splits
-from esc_models.data.corpus import Corpus, held_positions, open_corpus
+from esc_models.data.corpus import Corpus, open_corpus
 from esc_models.data.dialogue import Dialogue
 from esc_models.data.protocols import PROTOCOLS, Example, cut_examples
 from esc_models.data.repeats import group_copies
+from esc_models.data.sides import held_positions
 from esc_models.errors import InputError
 
 logger = logging.getLogger(__name__)
@@ -65,7 +66,7 @@ def run(options: argparse.Namespace) -> None:
     corpus = open_corpus(options.path, protocol, read_layout(options, recipe))
     example, held = _choose_example(corpus, protocol, options.example), set()
     if "validation" not in corpus and len(corpus.get("train", ())) > 1:
-        held = held_positions(corpus["train"])
+        held = _held_out(corpus["train"], options.model)
     report: dict[str, Any] = {
         "splits": {split: _count(dialogues, protocol) for split, dialogues in corpus.items()},
         "held_out": [corpus["train"][n].id for n in sorted(held)],
@@ -88,6 +89,17 @@ def run(options: argparse.Namespace) -> None:
         print(json.dumps(report, indent=2))
     elif report["model"]:
         _show(f"\n{describe_model(report)}")
+
+
+def _held_out(train: list[Dialogue], checkpoint: str | None) -> set[int]:
+    if checkpoint is None:
+        return held_positions(train)
+    from esc_models.knowledge.learned_file import load_learned
+    from esc_models.pretrained.format import reading
+
+    with reading(checkpoint):
+        unseen = load_learned(checkpoint, {}).unseen(train)
+    return held_positions(train, unseen) or held_positions(train)
 
 
 def _show(text: str) -> None:

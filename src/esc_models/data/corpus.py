@@ -1,7 +1,6 @@
 """A whole corpus: from a file, a folder, a dataset or the Hub to dialogues by split."""
 
 import logging
-import random
 from collections import Counter
 from dataclasses import replace
 from os import PathLike
@@ -13,9 +12,10 @@ from esc_models.data.empathetic_archive import fetch_empathetic_dialogues
 from esc_models.data.folders import files_in
 from esc_models.data.hub import ESCONV_REPOSITORY, fetch_dataset, fetch_esconv, hub_name
 from esc_models.data.layout import Layout, SessionLayout
+from esc_models.data.learned import Learned
 from esc_models.data.protocols import check_protocol, cut_examples
-from esc_models.data.repeats import group_copies
 from esc_models.data.sample import EMPATHETIC_SAMPLE, SAMPLE, SAMPLE_DIALOGUES, SAMPLE_EMPATHETIC
+from esc_models.data.sides import held_positions
 from esc_models.data.sources import Parts, read_dataset, read_file
 from esc_models.data.splits import ESCONV_TRAIN, SPLITS, fingerprint, split_of_file
 from esc_models.data.strategies import usual_spellings
@@ -32,6 +32,10 @@ Source: TypeAlias = "str | Path | Dataset | DatasetDict | None"
 # Stands for the official corpus where a path is asked for.
 EMPATHETIC_DIALOGUES = "empathetic-dialogues"
 
+_ALL_LEARNED = (
+    "The model has already learned all that could serve for validation, so those scores will "
+    "flatter it; add dialogues that it has not seen"
+)
 _SAMPLES: dict[object, Path] = {SAMPLE: SAMPLE_DIALOGUES, EMPATHETIC_SAMPLE: SAMPLE_EMPATHETIC}
 
 
@@ -63,42 +67,48 @@ def read_corpus(path: str | Path, protocol: str = "merged", layout: Layout | Non
     return _gather(_parts(path, protocol, layout or Layout()), str(path))
 
 
-def hold_out(corpus: Corpus) -> Corpus:
-    """Give a corpus without a validation split a tenth of its training dialogues, ids unchanged."""
-    train = corpus.get("train")
-    if not train:
-        raise InputError(
-            f"the corpus has no train split, only {', '.join(corpus) or 'nothing'}; "
-            'splits come from file names, such as train.jsonl, or from a "split" field'
-        )
-    if corpus.get("validation"):
-        return corpus
-    if len(train) < 2:
-        raise InputError("the corpus has one training dialogue; validation needs a second")
-    held = held_positions(train)
+def hold_out(corpus: Corpus, learned: Learned | None = None) -> Corpus:
+    """Give a corpus without a validation split about a tenth of its training dialogues.
+
+    Ids are unchanged. Neither kind of validation holds what a model has `learned` before, unless
+    there is nothing else.
+    """
+    check_divisible(corpus)
+    learned, train = learned or Learned(), corpus["train"]
+    if stated := corpus.get("validation"):
+        return corpus | {"validation": _unlearned(stated, learned)}
+    unseen = learned.unseen(train)
+    held = {n: unseen[n] or train[n] for n in held_positions(train, unseen)}
+    if not held:
+        logger.warning(_ALL_LEARNED)
+        held = {n: train[n] for n in held_positions(train)}
     logger.info("Held out %d of %d training dialogues for validation", len(held), len(train))
     result = corpus | {
         "train": [dialogue for n, dialogue in enumerate(train) if n not in held],
-        "validation": [train[n] for n in sorted(held)],
+        "validation": [held[n] for n in sorted(held)],
     }
     return {split: result[split] for split in SPLITS if split in result}
 
 
-def held_positions(train: list[Dialogue]) -> set[int]:
-    """Of the dialogues that `hold_out` takes. The copies of a dialogue count as one."""
-    groups = group_copies(train)
-    if len(groups) == 1:
-        logger.warning("All training dialogues are the same, so validation will mean nothing")
-        groups = [[position] for position in groups[0]]
-    count = max(1, round(len(groups) / 10))
-    chosen = random.Random(0).sample(groups, count)
+def check_divisible(corpus: Corpus) -> None:
+    """Refuse a corpus that cannot give both a training and a validation split."""
+    if not corpus.get("train"):
+        raise InputError(
+            f"the corpus has no train split, only {', '.join(corpus) or 'nothing'}; "
+            'splits come from file names, such as train.jsonl, or from a "split" field'
+        )
+    if len(corpus["train"]) < 2 and not corpus.get("validation"):
+        raise InputError("the corpus has one training dialogue; validation needs a second")
 
-    def has_reply(group: list[int]) -> bool:
-        return bool(cut_examples(train[group[0]], "merged"))
 
-    if not any(map(has_reply, chosen)) and len(answered := list(filter(has_reply, groups))) > 1:
-        chosen = random.Random(0).sample(answered, min(count, len(answered) - 1))
-    return {position for group in chosen for position in group}
+def _unlearned(validation: list[Dialogue], learned: Learned) -> list[Dialogue]:
+    unseen = [dialogue for dialogue in learned.unseen(validation) if dialogue is not None]
+    if unseen != validation and not any(cut_examples(d, "merged") for d in unseen):
+        logger.warning(_ALL_LEARNED)
+        return validation
+    if known := len(validation) - len(unseen):
+        logger.warning("Validation dialogues left out, since the model has learned them: %d", known)
+    return unseen
 
 
 def _parts(path: Path, protocol: str, layout: Layout) -> Parts:

@@ -14,6 +14,7 @@ from esc_models.data.corpus import EMPATHETIC_DIALOGUES, Corpus, Source, hold_ou
 from esc_models.data.crowd_talk import crowd_talk_in
 from esc_models.data.dialogue import Dialogue
 from esc_models.data.layout import Layout
+from esc_models.data.learned import Learned
 from esc_models.data.protocols import PAPER_REFERENCE_TOKENS, Example, as_read, cut_examples
 from esc_models.errors import InputError
 from esc_models.files import is_occupied, staged
@@ -36,6 +37,9 @@ logger = logging.getLogger(__name__)
 class Processor(Protocol):
     @property
     def knowledge(self) -> Annotator: ...
+
+    @property
+    def learned(self) -> Learned: ...
 
     @property
     def vocabulary_digest(self) -> str: ...
@@ -66,8 +70,9 @@ def load_esconv(
 ) -> tuple[AnyProcessor, DatasetDict]:
     """A copy of the processor fitted to the training split, and every split's encoded examples.
 
-    A corpus without a validation split gets one from its training dialogues. A turn-causal
-    processor packs the training split, so that a row holds many replies.
+    A corpus without a validation split gets one from its training dialogues. What a
+    checkpoint's processor has learned is kept out of validation. A turn-causal processor packs the
+    training split, so that a row holds many replies.
 
     Args:
         path: A file, a folder, a Hub dataset's name, a `Dataset` or a `DatasetDict`. With None,
@@ -79,7 +84,7 @@ def load_esconv(
             `supporter_column`, `seeker_role`, `supporter_role`, `sheet` and `hidden_rows`.
     """
     corpus = open_corpus(path, protocol, Layout(**layout))
-    return fit_and_encode(hold_out(corpus), processor, protocol, skip_crowd_talk)
+    return fit_and_encode(hold_out(corpus, processor.learned), processor, protocol, skip_crowd_talk)
 
 
 def load_empathetic_dialogues(

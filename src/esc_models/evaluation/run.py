@@ -42,6 +42,7 @@ def evaluate_model(
         write_predictions(draft / PREDICTIONS, rows, selection.examples)
 
     metrics = _score(rows, selection, processor.signature_fields(selection.protocol), encoder)
+    metrics["learned"] = selection.learned
     metrics["settings"] = {
         "decoding": model.generation_config.to_diff_dict(),
         "seed": seed,
@@ -67,7 +68,4 @@ def _score(
         texts = [row["prediction"] for row in rows], [row["reference"] for row in rows]
         scores["bertscore_f1"] = bertscore(*texts, encoder["bertscore_model"])
         scores["signature"] = scores.pop("signature")
-    pairs = zip(rows, selection.examples, strict=True)
-    if unseen := [row for row, example in pairs if example.dialogue.id in selection.held_out]:
-        scores["held_out"] = score_predictions(unseen, split="validation", **signed)
     return scores

@@ -75,7 +75,7 @@ class ConceptPrompts:
         """
         corpus = open_corpus(EMPATHETIC_DIALOGUES if path is None else path, "merged")
         if (split := parse_split(split, "split")) != "test" and "train" in corpus:
-            corpus = hold_out(corpus)
+            corpus = hold_out(corpus, self._processor.learned if self._processor else None)
         if split not in corpus:
             raise InputError(f"the corpus has no {split} split; it has {', '.join(corpus)}")
         examples = [e for dialogue in corpus[split] for e in cut_examples(dialogue, "merged")]

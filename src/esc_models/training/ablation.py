@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from esc_models.data.corpus import open_corpus
+from esc_models.data.corpus import hold_out, open_corpus
 from esc_models.errors import InputError
 from esc_models.evaluation.selection import select
 from esc_models.outputs import OutputFolder, json_object
@@ -100,7 +100,7 @@ class Ablation:
         """Claim the folder: runs with other settings would be no ablations of each other."""
         corpus = open_corpus(self.recipe.data, self.recipe.protocol, self.recipe)
         select(corpus, self.recipe.protocol, split, limit=1)
-        digest = hashlib.sha256(repr(corpus).encode()).hexdigest()
+        digest = hashlib.sha256(repr(hold_out(corpus)).encode()).hexdigest()
         settings = recipe_settings(self.recipe, self._args) | {"data": digest, "seed": None}
         with _Folder(self._folder).held(wait=True) as folder:
             folder.check_apart(self.recipe.inputs)

@@ -10,7 +10,10 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file
 from transformers import PreTrainedModel, Trainer, TrainerState
 
+from esc_models.data.corpus import Corpus
+from esc_models.data.learned import Learned
 from esc_models.errors import InputError
+from esc_models.knowledge.learned_file import load_learned
 from esc_models.pretrained.adapter import WEIGHTS_FILE, read_settings
 from esc_models.pretrained.format import read_json, reading
 from esc_models.pretrained.lora import load_adapter_weights
@@ -30,6 +33,21 @@ def is_whole(checkpoint: Path) -> bool:
     random_states = list(checkpoint.glob("rng_state*.pth"))
     archives = [checkpoint / "optimizer.pt", checkpoint / "scheduler.pt", *random_states]
     return bool(random_states) and all(map(is_zipfile, archives))
+
+
+def learned_so_far(checkpoint: Path, corpus: Corpus, holds_out: bool) -> Learned:
+    """What the run learned up to `checkpoint`, which the validation part ought not to hold."""
+    with reading(checkpoint):
+        learned = load_learned(checkpoint, {})
+        if learned.is_unknown and holds_out:
+            raise InputError(
+                "it does not record which dialogues it learned, so those now held out for "
+                "validation may be among them; start again with --overwrite_output_dir and "
+                "without --resume_from_checkpoint"
+            )
+    if known := learned.unseen(corpus["validation"]).count(None):
+        logger.warning("%s has learned %d of the validation dialogues", checkpoint, known)
+    return learned
 
 
 def restore(model: PreTrainedModel | PeftModel, checkpoint: Path) -> None:

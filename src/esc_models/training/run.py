@@ -16,6 +16,7 @@ from transformers import (
 )
 
 from esc_models.data.corpus import Corpus, hold_out, open_corpus
+from esc_models.data.learned import Learned
 from esc_models.data.loading import fit_and_encode
 from esc_models.data.protocols import cut_examples
 from esc_models.errors import InputError
@@ -29,7 +30,7 @@ from esc_models.training.checkpoints import CheckpointKeeper
 from esc_models.training.folder import RunFolder
 from esc_models.training.reading import recipe_settings
 from esc_models.training.recipe import Recipe
-from esc_models.training.resuming import restore, resume
+from esc_models.training.resuming import learned_so_far, restore, resume
 from esc_models.training.saving import describe_run, save_run
 
 
@@ -52,15 +53,18 @@ def _train(
     recipe: Recipe, args: Seq2SeqTrainingArguments, folder: RunFolder, overwrite: bool
 ) -> dict[str, float]:
     with args.main_process_first(local=False):
-        corpus = _read_corpus(recipe)
+        corpus, holds_out = _read_corpus(recipe)
         knowledge = recipe.open_knowledge()
         settings = _settings(recipe, args, corpus) | {"detector or graph": knowledge.digest}
         checkpoint = folder.resume_point(settings, args.resume_from_checkpoint, overwrite)
+        earlier = learned_so_far(checkpoint, corpus, holds_out) if checkpoint else Learned()
         knowledge = recipe.suit(corpus["train"], knowledge)
         _check_metric(recipe, args, corpus)
         built = recipe.with_backbones(corpus["train"], args.seed)
         processor = built.new_processor(knowledge)
         processor, data = fit_and_encode(corpus, processor, recipe.protocol, recipe.skip_crowd_talk)
+        if args.resume_from_checkpoint:  # which goes on whatever the data was
+            processor.learned |= earlier
         data["validation"] = _validation(recipe, args, processor, data["validation"])
     trainer = _trainer(built, args, processor, data)
     if checkpoint:
@@ -105,10 +109,11 @@ def _closing_progress_bar(trainer: Seq2SeqTrainer) -> Iterator[None]:
         raise
 
 
-def _read_corpus(recipe: Recipe) -> Corpus:
-    """Training has no use for the test split, so it goes no further than here."""
-    corpus = hold_out(open_corpus(recipe.data, recipe.protocol, recipe))
-    return {split: corpus[split] for split in ("train", "validation")}
+def _read_corpus(recipe: Recipe) -> tuple[Corpus, bool]:
+    """The two splits that training has a use for, and whether validation had to be held out."""
+    stated = open_corpus(recipe.data, recipe.protocol, recipe)
+    corpus = hold_out(stated, recipe.inherited.learned if recipe.fine_tunes else None)
+    return {split: corpus[split] for split in ("train", "validation")}, "validation" not in stated
 
 
 def _check_metric(recipe: Recipe, args: Seq2SeqTrainingArguments, corpus: Corpus) -> None:
