@@ -10,6 +10,8 @@ from huggingface_hub import ModelCard
 from transformers import pipeline
 
 from esc_models import load_pretrained
+from esc_models.data.corpus import read_corpus
+from esc_models.data.learned import Learned
 from esc_models.data.sample import SAMPLE_GRAPH
 from esc_models.pretrained.decoding import set_decoding
 from esc_models.training.reading import read_recipe
@@ -85,3 +87,8 @@ def test_the_demo_never_says_the_same_twice(monkeypatch, capsys):
     runpy.run_path(str(ROOT / "examples" / "talk.py"))
     lines = capsys.readouterr().out.splitlines()
     assert len({line for line in lines if line.startswith("supporter:")}) == 6
+
+
+def test_it_knows_esconvs_training_split_as_learned(support, corpora):
+    corpus = read_corpus(corpora / "esconv")
+    assert support.processor.learned == Learned.of(corpus["train"])

@@ -125,7 +125,7 @@ def test_the_notes_say_how_each_system_was_scored(compare):
     assert "Split and protocol are unknown for theirs; " in notes
     assert "Signature of a, b: protocol:merged, split:test, examples:80, " in notes
     assert "Signature of whole: protocol:merged, split:train, " in notes
-    assert "was scored whole for whole. " in notes
+    assert "replies of whole may be to training data" in notes
     assert "no p below 0.02." in notes
     alone = compare("a", "--floor", "--metrics=rouge_l")["notes"]
     assert alone[2].startswith("Signature of every system: protocol:merged")

@@ -70,11 +70,14 @@ def about_signatures(signed: Mapping[str, Run]) -> Iterator[str]:
             yield f"Signature of {who}: {line}."
         else:
             yield f"Split and protocol are unknown for {who}; only the references are checked."
-    if whole := [name for name, run in signed.items() if "held_out" in run.stored]:
-        yield (
-            f"A corpus without splits was scored whole for {', '.join(whole)}. If that was the "
-            "training data, evaluate with --split validation."
-        )
+    if seen := [name for name, run in signed.items() if _may_be_training_data(run)]:
+        yield f"The replies of {', '.join(seen)} may be to training data; evaluate on other data."
+
+
+def _may_be_training_data(run: Run) -> bool:
+    learned = run.stored.get("learned")
+    is_cleared = isinstance(learned, dict) and learned.get("left_out")
+    return run.signature.get("split") == "train" and not is_cleared
 
 
 def about_gold(keys: Sequence[str]) -> str:
