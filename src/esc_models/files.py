@@ -35,11 +35,26 @@ def cache_folder(kind: str, name: str = "default") -> Path:
         raise NotADirectoryError(str(error)) from error
 
 
+def own_cache_folder(kind: str) -> Path:
+    """As `cache_folder`, but for this user alone: others may share the cache."""
+    folder = cache_folder(kind, f"user-{os.getuid()}" if hasattr(os, "getuid") else "user")
+    make_private(folder)
+    return folder
+
+
+def make_private(path: Path) -> None:
+    """Leave a file or folder to its owner alone, where the file system has such permissions."""
+    with suppress(PermissionError):  # FAT and some network mounts have none to change
+        path.chmod(path.stat().st_mode & stat.S_IRWXU)
+
+
 @contextmanager
-def staged(target: Path) -> Iterator[Path]:
+def staged(target: Path, private: bool = False) -> Iterator[Path]:
     """Give a path to write a file or folder at; it becomes `target` if the block succeeds."""
     with telling_full_disk(target), scratch_in(target.parent) as scratch:
         yield scratch / target.name
+        if private:
+            make_private(scratch / target.name)
         (scratch / target.name).replace(target)
 
 

@@ -9,7 +9,14 @@ from tempfile import mkdtemp
 from typing import Any, ClassVar, Self
 
 from esc_models.errors import InputError
-from esc_models.files import file_digest, locked, scratch_in, staged, telling_full_disk
+from esc_models.files import (
+    file_digest,
+    locked,
+    make_private,
+    scratch_in,
+    staged,
+    telling_full_disk,
+)
 
 
 class OutputFolder:
@@ -22,6 +29,8 @@ class OutputFolder:
     kind: ClassVar[str]
     # The file that says that the work is finished: the first to go, and the last to come.
     mark: ClassVar[str]
+    # The files that quote a corpus, which only their owner may read.
+    private: ClassVar[Collection[str]] = ()
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
@@ -96,6 +105,8 @@ class OutputFolder:
             yield draft
             files = [path for path in draft.rglob("*") if path.is_file()]
             new = {path.relative_to(draft).as_posix(): file_digest(path) for path in files}
+            for name in new.keys() & self.private:
+                make_private(draft / name)
             try:
                 self.check_free(new)
             except InputError as error:  # it came while we worked, perhaps for hours

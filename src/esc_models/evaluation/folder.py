@@ -14,6 +14,7 @@ _GENERATOR = b'<meta name="generator" content="esc-models '
 
 class EvaluationFolder(OutputFolder):
     kind, mark = "evaluation", METRICS
+    private = PREDICTIONS, REPORT
 
     def recognise(self) -> Iterator[str]:
         if is_finished := {"signature", "settings"} <= json_object(self.path / METRICS).keys():

@@ -36,6 +36,11 @@ def test_sheets_give_away_no_system_example_or_order(make, system):
     assert {(r[1], r[2]) for r in sheets[0]} == {(r[1], r[3]) for r in sheets[1]}
 
 
+def test_only_their_owner_can_read_the_sheets_and_the_key(make):
+    study = make()
+    assert [file.stat().st_mode & 0o077 for file in (study.sheet(), study.key)] == [0, 0]
+
+
 def test_the_first_system_is_not_the_reply_that_comes_again(make, caplog):
     rows = make(systems=["ours", "base", "other"]).rows()[1:]
     assert len({reply for row in rows for reply in row[2:4]}) == 2 * len(rows) == 40

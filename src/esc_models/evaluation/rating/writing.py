@@ -50,14 +50,14 @@ def write_study(key: Key, cases: Sequence[Case], folder: Path, key_file: Path, f
                 [code, conversation(entry.example), *map(reply_cell, entry.replies), *blanks]
                 for code, entry in entries.items()
             ]
-            draft = drafts.enter_context(staged(folder / f"rater-{rater}.{form}"))
+            draft = drafts.enter_context(staged(folder / f"rater-{rater}.{form}", private=True))
             if form == "xlsx":
                 _write_workbook(draft, [header, *rows], study)
             else:
                 _write_csv(draft, [header, *rows])
         text = "\n\n".join(textwrap.fill(paragraph, 80) for paragraph in instructions(study))
         drafts.enter_context(staged(folder / INSTRUCTIONS)).write_text(text + "\n", "utf-8")
-        drafts.enter_context(staged(key_file)).write_text(key.to_json(), "utf-8")
+        drafts.enter_context(staged(key_file, private=True)).write_text(key.to_json(), "utf-8")
 
 
 def _write_csv(path: Path, rows: Sequence[Sequence[str]]) -> None:
