@@ -28,7 +28,8 @@ class Handler(BaseHTTPRequestHandler):
         if path.startswith("/api/datasets/team/logs/tree/"):
             content = json.dumps(listed)
         elif path.startswith("/api/datasets/team/logs"):
-            content = json.dumps({"id": "team/logs", "sha": COMMIT, "siblings": listed})
+            about = {"id": "team/logs", "sha": COMMIT, "private": self.server.private}
+            content = json.dumps(about | {"siblings": listed})
         else:
             content = files.get(name, "")
         self.send_response(200 if content else 404)
@@ -50,7 +51,7 @@ class Handler(BaseHTTPRequestHandler):
 @pytest.fixture
 def logs(hub, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    hub.RequestHandlerClass, hub.asked = Handler, []
+    hub.RequestHandlerClass, hub.asked, hub.private = Handler, [], False
     return hub
 
 
@@ -67,6 +68,15 @@ def test_a_hub_tables_cells_stay_text_and_it_is_found_again_offline(logs, monkey
     assert texts("team/logs") == {"train": ["NA", "007"]}
     with pytest.raises(InputError, match="no such file or folder, and the Hub could not be asked"):
         texts("team/others")
+
+
+@pytest.mark.parametrize("private", [True, False])
+def test_only_its_owner_can_reach_a_private_datasets_download(logs, private):
+    logs.files["log.csv"], logs.private = TABLE, private
+    assert texts("team/logs") == {"train": ["NA", "007"]}
+    [folder] = logs.cache.glob("datasets--*")
+    for path in (folder, next(folder.rglob("log.csv"))):
+        assert (path.stat().st_mode & 0o077 == 0) == private
 
 
 def test_splits_come_from_the_hubs_usual_file_names(logs):

@@ -1,11 +1,12 @@
 import json
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 from datasets import load_dataset
 
 from esc_models import InputError, ModernProcessor, export_esconv, load_esconv
-from esc_models.data.builder import EsconvBuilder
+from esc_models.data.builder import annotate_split
 from esc_models.data.corpus import read_corpus
 from esc_models.data.sample import SAMPLE_DIALOGUES, SAMPLE_GRAPH
 from esc_models.data.strategies import STRATEGIES
@@ -41,25 +42,26 @@ def test_the_sample_has_all_eight_strategies_in_each_split(sample):
         assert "strategy" not in examples.column_names
 
 
-def test_the_cache_follows_the_content_and_the_knowledge_not_the_path(tmp_path):
-    def calls(name, digest, **texts):
+def test_the_cache_follows_the_content_and_the_knowledge_and_takes_only_public_dialogues():
+    def calls(dialogues, digest):
         annotator = Counting(digest)
-        dialogues = read_corpus(write_corpus(tmp_path / name, **texts))["train"]
-        rows = EsconvBuilder("train", dialogues, annotator).build()
-        assert rows[0]["messages"][1]["content"] == texts.get("reply", "Is it the rent?")
-        return annotator.calls
+        rows = annotate_split("train", dialogues, annotator)
+        assert rows["situation"] == [dialogue.situation for dialogue in dialogues]
+        return annotator.calls, bool(rows.cache_files)
 
-    assert calls("a.json", "one") == 1
-    assert calls("moved.json", "one") == 0
-    assert calls("a.json", "one", reply="Edited.") == 1
-    assert calls("a.json", "two") == 1
+    first, second = read_corpus(SAMPLE_DIALOGUES)["train"][:2]
+    assert calls([first], "one") == (1, True)
+    assert calls([replace(first, origin="moved.json")], "one") == (0, True)
+    assert calls([second], "one") == calls([first], "two") == (1, True)
+    edited = [first, replace(second, situation="Edited.")]
+    assert calls(edited, "one") == calls(edited, "one") == (1, False)
 
 
 def test_an_interrupted_build_is_not_taken_for_a_whole_one():
     dialogues = read_corpus(SAMPLE_DIALOGUES)["train"] * 3
     with pytest.raises(KeyboardInterrupt):
-        EsconvBuilder("train", dialogues, Counting("cut", fail=True)).build()
-    assert len(EsconvBuilder("train", dialogues, Counting("cut")).build()) == len(dialogues)
+        annotate_split("train", dialogues, Counting("cut", fail=True))
+    assert len(annotate_split("train", dialogues, Counting("cut"))) == len(dialogues)
 
 
 def test_only_the_training_split_fits_the_processor(processor, tmp_path):
@@ -109,6 +111,7 @@ def test_plain_load_dataset_opens_the_export(backbone, tmp_path):
     export_esconv(corpus, processor, tmp_path / "out")
     data = load_dataset(str(tmp_path / "out"))
     assert list(data) == ["train", "validation"]
+    assert (tmp_path / "out").stat().st_mode & 0o077 == 0
     seeker, supporter = data["validation"][0]["messages"]
     assert (seeker["role"], seeker["content"], seeker["concepts"]) == ("user", "My job.", ["job"])
     assert (supporter["strategy"], supporter["emotion"]) == ("Others", "gratitude")

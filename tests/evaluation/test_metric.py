@@ -1,4 +1,5 @@
 import math
+from pathlib import Path
 
 import evaluate
 import pytest
@@ -34,6 +35,14 @@ def test_text_and_perplexity_combine(load, batched):
     scores = both.compute(**({} if batched else inputs), meteor=False)
     assert (scores["bleu1"], scores["perplexity"]) == pytest.approx((50, 5))
     assert scores["meteor"] is None
+
+
+def test_texts_stay_in_memory_or_between_processes_in_their_owners_folder(load, tmp_path):
+    metric = load("text")
+    metric.add(prediction="Priya", reference="Priya")
+    assert not [path for path in tmp_path.rglob("*") if path.is_file()]
+    own = Path(load_metric("text", num_process=2, experiment_id="two").data_dir).parents[1]
+    assert own.stat().st_mode & 0o077 == 0
 
 
 def test_an_unknown_name_lists_the_known_ones():

@@ -93,7 +93,9 @@ def test_a_corpuss_spans_are_looked_up_in_any_order_and_others_still_found(extra
     assert own.spans([first, other]) == [cause, blank, cause]
 
 
-def test_an_interrupted_stage_repeats_no_finished_part(monkeypatch):
+@pytest.mark.parametrize("public", [True, False])
+def test_an_interrupted_stage_repeats_no_finished_part(monkeypatch, tmp_path, public):
+    monkeypatch.setattr("huggingface_hub.constants.HF_ASSETS_CACHE", str(tmp_path))
     monkeypatch.setattr(stages, "_ITEMS_AT_ONCE", 2)
     seen = []
 
@@ -104,11 +106,12 @@ def test_an_interrupted_stage_repeats_no_finished_part(monkeypatch):
         return [2 * n for n in part]
 
     with pytest.raises(KeyboardInterrupt):
-        stages.cached_map("doubles", None, lambda part: double(part, 3), [1, 2, 3, 4, 5])
-    assert stages.cached_map("doubles", None, double, [1, 2, 3, 4, 5]) == [2, 4, 6, 8, 10]
+        stages.cached_map("doubles", None, lambda part: double(part, 3), [1, 2, 3, 4, 5], public)
+    assert stages.cached_map("doubles", None, double, [1, 2, 3, 4, 5], public) == [2, 4, 6, 8, 10]
     assert seen == [1, 2, 3, 4, 5]
-    stages.cached_map("doubles", "other settings", double, [1, 2])
+    stages.cached_map("doubles", "other settings", double, [1, 2], public)
     assert seen[5:] == [1, 2]
+    assert any(tmp_path.iterdir()) == public
 
 
 def test_a_corpus_without_a_repeated_transition_is_refused():

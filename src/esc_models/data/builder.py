@@ -1,4 +1,4 @@
-"""The `datasets` builder: dialogues with their emotions and concepts, cached by content."""
+"""Dialogues with their emotions and concepts as a `Dataset`. Only public ones are cached."""
 
 import hashlib
 import json
@@ -7,14 +7,23 @@ from typing import Any, Protocol
 
 import datasets
 from datasets.exceptions import DatasetGenerationError
+from datasets.utils import tqdm
 
 from esc_models.data.dialogue import Dialogue, Utterance, parse_speaker
+from esc_models.data.public import are_public
 from esc_models.errors import InputError
 from esc_models.version import __version__
 
 _DIALOGUES_AT_ONCE = 64
 _ROLES = {"seeker": "user", "supporter": "assistant"}
 _TEXT = datasets.Value("string")
+_MESSAGE = dict.fromkeys(("role", "content", "strategy", "emotion"), _TEXT) | {
+    "concepts": datasets.List(_TEXT),
+    "weight": datasets.Value("int8"),
+}
+_FEATURES = datasets.Features(
+    {"id": _TEXT, "situation": _TEXT, "messages": datasets.List(_MESSAGE)}
+)
 
 
 class Annotator(Protocol):
@@ -24,7 +33,23 @@ class Annotator(Protocol):
     def annotate(self, dialogues: Sequence[Dialogue]) -> list[Dialogue]: ...
 
 
-class EsconvBuilder(datasets.GeneratorBasedBuilder):
+def annotate_split(
+    split: str, dialogues: Sequence[Dialogue], annotator: Annotator
+) -> datasets.Dataset:
+    """A row for each dialogue: from the `datasets` cache if all are public, and else in memory."""
+    if are_public(dialogues):
+        return _CachingBuilder(split, dialogues, annotator).build()
+    rows = tqdm(_rows(dialogues, annotator), f"Annotating {split} split", len(dialogues))
+    return datasets.Dataset.from_list(list(rows), _FEATURES)
+
+
+def _rows(dialogues: Sequence[Dialogue], annotator: Annotator) -> Iterator[dict[str, Any]]:
+    for start in range(0, len(dialogues), _DIALOGUES_AT_ONCE):
+        annotated = annotator.annotate(dialogues[start : start + _DIALOGUES_AT_ONCE])
+        yield from map(dialogue_to_row, annotated)
+
+
+class _CachingBuilder(datasets.GeneratorBasedBuilder):
     """Builds one split, so that scoring on it neither waits for nor touches the others."""
 
     def __init__(self, split: str, dialogues: Sequence[Dialogue], annotator: Annotator) -> None:
@@ -44,11 +69,7 @@ class EsconvBuilder(datasets.GeneratorBasedBuilder):
         return self.as_dataset(self._split)
 
     def _info(self) -> datasets.DatasetInfo:
-        message = dict.fromkeys(("role", "content", "strategy", "emotion"), _TEXT)
-        message |= {"concepts": datasets.List(_TEXT), "weight": datasets.Value("int8")}
-        messages = datasets.List(message)
-        features = datasets.Features({"id": _TEXT, "situation": _TEXT, "messages": messages})
-        return datasets.DatasetInfo(features=features)
+        return datasets.DatasetInfo(features=_FEATURES)
 
     def _split_generators(self, dl_manager: object) -> list[datasets.SplitGenerator]:
         generator = datasets.SplitGenerator(self._split)
@@ -56,11 +77,7 @@ class EsconvBuilder(datasets.GeneratorBasedBuilder):
         return [generator]
 
     def _generate_examples(self) -> Iterator[tuple[int, dict[str, Any]]]:
-        for start in range(0, len(self._dialogues), _DIALOGUES_AT_ONCE):
-            annotated = self._annotator.annotate(
-                self._dialogues[start : start + _DIALOGUES_AT_ONCE]
-            )
-            yield from enumerate(map(dialogue_to_row, annotated), start)
+        yield from enumerate(_rows(self._dialogues, self._annotator))
 
 
 def dialogue_to_row(dialogue: Dialogue) -> dict[str, Any]:

@@ -2,11 +2,14 @@
 
 import logging
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from esc_models.data.folders import CARD, SUFFIXES
 from esc_models.data.records import check_size
 from esc_models.errors import InputError, cause_of
+from esc_models.files import make_private
 
 logger = logging.getLogger(__name__)
 
@@ -54,7 +57,8 @@ def fetch_dataset(name: str) -> Path:
         raise InputError(f"{name}: the Hub dataset has no {', '.join(SUFFIXES)} file")
     check_size(sum(file.size or 0 for file in files), name)
     try:
-        return snapshot(offline=False)
+        with _kept_private(name) if info.private or info.gated else nullcontext():
+            return snapshot(offline=False)
     except Exception as error:
         raise InputError(
             f"{name}: the download failed ({cause_of(error)}); "
@@ -80,6 +84,21 @@ def fetch_esconv() -> Path:
         folder = Path(file).parent
         revision = folder.name
     return folder
+
+
+@contextmanager
+def _kept_private(name: str) -> Iterator[None]:
+    """The Hub's client leaves what it downloads for all to read."""
+    from huggingface_hub import constants
+
+    folder = Path(constants.HF_HUB_CACHE, f"datasets--{name.replace('/', '--')}")
+    folder.mkdir(parents=True, exist_ok=True)
+    make_private(folder)
+    try:
+        yield
+    finally:  # a large file is a link to a store that all repositories share
+        for file in filter(Path.is_file, folder.glob("snapshots/**/*")):
+            make_private(file)
 
 
 def _why(error: Exception) -> str:

@@ -1,15 +1,14 @@
 """From a corpus to the `DatasetDict` that a Trainer takes, or to Parquet for anyone else."""
 
-import json
 import logging
+import secrets
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol, Self, TypeVar
 
 from datasets import Dataset, DatasetDict, Features, Value
-from datasets.fingerprint import Hasher
 
-from esc_models.data.builder import Annotator, EsconvBuilder, row_to_dialogue
+from esc_models.data.builder import Annotator, annotate_split, row_to_dialogue
 from esc_models.data.corpus import EMPATHETIC_DIALOGUES, Corpus, Source, hold_out, open_corpus
 from esc_models.data.crowd_talk import crowd_talk_in
 from esc_models.data.dialogue import Dialogue
@@ -41,9 +40,6 @@ class Processor(Protocol):
     @property
     def learned(self) -> Learned: ...
 
-    @property
-    def vocabulary_digest(self) -> str: ...
-
     def fit(self, dialogues: Iterable[Dialogue]) -> Self: ...
 
     def encode(self, dialogue: Dialogue, stops: Sequence[int]) -> list[dict[str, Any]]: ...
@@ -53,8 +49,6 @@ class Processor(Protocol):
     def columns(self, packed: bool) -> dict[str, Any]: ...
 
     def pack(self, examples: Iterable[Mapping[str, Any]]) -> Iterable[Mapping[str, Any]]: ...
-
-    def to_dict(self) -> dict[str, Any]: ...
 
 
 AnyProcessor = TypeVar("AnyProcessor", bound=Processor)
@@ -102,10 +96,10 @@ def export_esconv(
     if is_occupied(folder):
         raise InputError(f"{folder}: exists already; export to a new folder")
     corpus = open_corpus(path, "merged", Layout(**layout))
-    with staged(folder) as draft:
+    with staged(folder, private=True) as draft:
         draft.mkdir()
         for split, dialogues in corpus.items():
-            annotated = EsconvBuilder(split, dialogues, processor.knowledge).build()
+            annotated = annotate_split(split, dialogues, processor.knowledge)
             annotated.to_parquet(draft / f"{split}.parquet")
         files = "".join(f"  - split: {split}\n    path: {split}.parquet\n" for split in corpus)
         (draft / "README.md").write_text(_CARD.format(files=files), "utf-8")
@@ -114,14 +108,16 @@ def export_esconv(
 def fit_and_encode(
     corpus: Corpus, processor: AnyProcessor, protocol: str, skip_crowd_talk: bool = False
 ) -> tuple[AnyProcessor, DatasetDict]:
-    train = EsconvBuilder("train", corpus["train"], processor.knowledge).build()
+    train = annotate_split("train", corpus["train"], processor.knowledge)
     fitted = processor.fit(map(row_to_dialogue, train))
     data = DatasetDict()
     for split, dialogues in corpus.items():
-        learned = split == "train"
-        data[split] = encode_split(
-            split, dialogues, fitted, protocol, learned, learned and skip_crowd_talk
-        )
+        if split == "train":
+            data[split] = encode_split(
+                split, dialogues, fitted, protocol, True, skip_crowd_talk, annotated=train
+            )
+        else:
+            data[split] = encode_split(split, dialogues, fitted, protocol)
     return fitted, data
 
 
@@ -132,10 +128,12 @@ def encode_split(
     protocol: str,
     packed: bool = False,
     skip_crowd_talk: bool = False,
+    annotated: Dataset | None = None,
 ) -> Dataset:
     """A row for each example: the model's inputs and labels, and what people want to read.
 
     With `packed`, the rows are those that the processor packs each dialogue's examples into.
+    `annotated` is what `annotate_split` gave for these dialogues, if it has been called.
     """
     skipped = crowd_talk_in(dialogues, protocol) if skip_crowd_talk else set()
 
@@ -172,23 +170,17 @@ def encode_split(
         columns = {column: [row[column] for row in rows] for column in processor.columns(packed)}
         return columns | {"length": [len(row["input_ids"]) for row in rows]}
 
-    annotated = EsconvBuilder(split, dialogues, processor.knowledge).build()
-    settings = [
-        split,
-        protocol,
-        packed,
-        skip_crowd_talk,
-        processor.to_dict(),
-        processor.vocabulary_digest,
-    ]
+    if annotated is None:
+        annotated = annotate_split(split, dialogues, processor.knowledge)
     return annotated.map(
         encode,
         batched=True,
         batch_size=64,
         remove_columns=annotated.column_names,
         features=features,
-        # Encoding is quick, so it is never reused; the name only keeps unlike runs' files apart.
-        new_fingerprint=Hasher.hash(json.dumps(settings)),
+        # Encoding is quick, so it is never reused. With a name, `map` does not hash the processor.
+        keep_in_memory=True,
+        new_fingerprint=secrets.token_hex(8),
         load_from_cache_file=False,
         desc=f"Encoding {split} split",
     )

@@ -9,6 +9,7 @@ from esc_models.errors import InputError
 from esc_models.evaluation.perplexity import perplexity, reply_mean_perplexity
 from esc_models.evaluation.strategy import score_strategies
 from esc_models.evaluation.text import score_text
+from esc_models.files import own_cache_folder
 
 # `evaluate.combine` hands every metric the inputs of all, so each `_compute` ignores the others'.
 
@@ -60,6 +61,12 @@ def load_metric(name: str, **options: Any) -> evaluate.Metric:
     """The metric "text", "strategy" or "perplexity". `options` are those of `evaluate.Metric`."""
     if name not in _METRICS:
         raise InputError(f"unknown metric {name!r:.60}; use one of {', '.join(_METRICS)}")
+    # By default `evaluate` writes the texts to a cache that all can read. Several processes do
+    # need files to meet in, which it deletes in `compute`.
+    if options.get("num_process", 1) == 1:
+        options.setdefault("keep_in_memory", True)
+    if not options.get("keep_in_memory") and not options.get("cache_dir"):
+        options["cache_dir"] = str(own_cache_folder("metrics"))
     return _METRICS[name](**options)
 
 

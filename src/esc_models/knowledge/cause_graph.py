@@ -3,13 +3,15 @@
 import logging
 from collections.abc import Iterable, Sequence
 from itertools import groupby, pairwise
-from pathlib import Path
+
+import numpy as np
 
 from esc_models.data.dialogue import Dialogue
+from esc_models.data.public import are_public
 from esc_models.errors import InputError
 from esc_models.knowledge.causes import CauseExtractor
 from esc_models.knowledge.keywords import Word, content_words, select_keywords
-from esc_models.knowledge.stages import cached_file, cached_map
+from esc_models.knowledge.stages import cached, cached_map
 from esc_models.knowledge.transitions import TransitionGraph
 from esc_models.knowledge.vgae import vertex_vectors
 
@@ -24,7 +26,8 @@ def learn_graph(dialogues: Sequence[Dialogue], causes: CauseExtractor | None) ->
     """Without `causes`, keywords come from whole utterances. Every stage is cached."""
     texts = [utterance.text for dialogue in dialogues for utterance in dialogue.utterances]
     spans = causes.corpus_spans(dialogues) if causes else [(0, len(text)) for text in texts]
-    inside = cached_map("keywords", None, _tagged, list(zip(texts, spans, strict=True)))
+    public = are_public(dialogues)
+    inside = cached_map("keywords", None, _tagged, list(zip(texts, spans, strict=True)), public)
     keywords = iter(select_keywords([[Word(*word) for word in words] for words in inside]))
     pairs = []
     for dialogue in dialogues:
@@ -37,17 +40,14 @@ def learn_graph(dialogues: Sequence[Dialogue], causes: CauseExtractor | None) ->
                 heads = [lemma for _, lemmas in said for lemma in lemmas]
                 pairs.append((heads, [lemma for lemmas in targets for lemma in lemmas]))
 
-    def write(path: Path) -> None:
-        graph = TransitionGraph.build(pairs)
-        if not len(graph):
-            raise NoGraphError(
-                "no keyword of a message is followed twice by the same keyword of a reply, so "
-                "there is no graph; give more dialogues, or pass --use_graph false"
-            )
-        vectors, auc = vertex_vectors(graph)
-        graph.with_vectors(vectors, **({} if auc is None else {"link_auc": auc})).save(path)
-
-    graph = TransitionGraph.load(cached_file("graph", pairs, write))
+    graph = TransitionGraph.build(pairs)
+    if not len(graph):
+        raise NoGraphError(
+            "no keyword of a message is followed twice by the same keyword of a reply, so "
+            "there is no graph; give more dialogues, or pass --use_graph false"
+        )
+    vectors, auc = cached("vectors", pairs, lambda: _vectors(graph), public)
+    graph = graph.with_vectors(np.array(vectors), link_auc=auc)
     logger.info("The graph has %d concepts and %d edges", len(graph), graph.edges.nnz)
     return graph
 
@@ -55,6 +55,11 @@ def learn_graph(dialogues: Sequence[Dialogue], causes: CauseExtractor | None) ->
 def words_within(text: str, start: int, end: int) -> list[Word]:
     """The whole text is tagged, since a span may begin in the middle of a sentence."""
     return [word for word in content_words(text) if word.end > start and word.start < end]
+
+
+def _vectors(graph: TransitionGraph) -> tuple[list[list[float]], float | None]:
+    vectors, auc = vertex_vectors(graph)
+    return vectors.tolist(), auc
 
 
 def _tagged(spans: Iterable[tuple[str, tuple[int, int]]]) -> list[list[tuple]]:

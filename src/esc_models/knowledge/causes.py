@@ -12,10 +12,11 @@ import torch
 from torch import Tensor
 
 from esc_models.data.dialogue import MAX_TEXT_CHARACTERS, Dialogue
+from esc_models.data.public import are_public
 from esc_models.data.reccon import CauseCase, open_reccon
 from esc_models.data.requests import for_each
 from esc_models.errors import InputError
-from esc_models.files import file_digest
+from esc_models.files import file_digest, own_cache_folder
 from esc_models.knowledge.cause_pointer import POINTER_FILE, CausePointer, Question, ask, point
 from esc_models.knowledge.emotions import EmotionDetector
 from esc_models.knowledge.locks import LOADING
@@ -97,7 +98,7 @@ class CauseExtractor:
         cases = open_reccon(reccon).get("train", [])
         settings = lasting_name(backbone), context_turns, epochs, seed
         path = cached_file(
-            "cause-pointer",
+            own_cache_folder("cause-pointer"),  # weights, but the cases may be someone's own
             [settings, [astuple(case) for case in cases], *_local_weights(backbone)],
             lambda draft: CausePointer.train(cases, *settings).save(draft),
         )
@@ -156,12 +157,12 @@ class CauseExtractor:
         return self._known(self._asked(dialogues, self.emotions(texts)), self._spans)
 
     def corpus_spans(self, dialogues: Sequence[Dialogue]) -> list[tuple[int, int]]:
-        """`spans`, with progress bars and a cache on disk. `spans` then looks these up."""
+        """`spans`, with progress bars and `cached_map`. `spans` then looks these up."""
         texts = [utterance.text for dialogue in dialogues for utterance in dialogue.utterances]
-        emotions = cached_map("emotions", self.emotions.digest, self.emotions, texts)
-        spans = cached_map(
-            "causes", self.pointer.digest, self._spans, self._asked(dialogues, emotions)
-        )
+        public = are_public(dialogues)
+        emotions = cached_map("emotions", self.emotions.digest, self.emotions, texts, public)
+        asked = self._asked(dialogues, emotions)
+        spans = cached_map("causes", self.pointer.digest, self._spans, asked, public)
         rest = map(tuple, spans)
         self._of_corpus = {_digest(d): list(islice(rest, len(d.utterances))) for d in dialogues}
         return spans

@@ -129,11 +129,11 @@ class EctgRecipe(Recipe):
     def suit(self, dialogues: Sequence[Dialogue], knowledge: CauseKnowledge) -> CauseKnowledge:
         """A corpus too small to give a graph trains the model that needs none."""
         if knowledge.causes and not (self.use_graph or self.fine_tunes):
-            knowledge.causes.corpus_spans(dialogues)  # from the cache of a run with the graph
+            knowledge.causes.corpus_spans(dialogues)  # as a run with the graph found them
         if self.fine_tunes or not (self.use_graph and self.use_copy):
             return knowledge
         try:
-            learn_graph(dialogues, knowledge.causes)  # fitting then finds it in the cache
+            learn_graph(dialogues, knowledge.causes)  # fitting then finds its stages done
         except NoGraphError:
             logger.warning(
                 "These dialogues are too few to give a graph, so the model is trained as with "

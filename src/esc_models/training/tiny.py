@@ -20,7 +20,7 @@ from transformers import (
 )
 
 from esc_models.data.dialogue import Dialogue
-from esc_models.files import cache_folder, staged
+from esc_models.files import own_cache_folder, staged
 from esc_models.version import __version__
 
 TINY = "tiny-random"
@@ -64,7 +64,7 @@ def _cached(
     """Its folder in the cache, where an adapter that was trained on it can find it again."""
     texts = [f"{u.speaker}: {u.text}" for dialogue in dialogues for u in dialogue.utterances]
     digest = hashlib.sha256(json.dumps([__version__, seed, texts]).encode()).hexdigest()
-    folder = cache_folder(kind) / digest[:16]
+    folder = own_cache_folder(kind) / digest[:16]
     if not folder.exists():
         set_seed(seed)
         with staged(folder) as draft:
