@@ -20,7 +20,8 @@ def write_corpus(path, reply="Is it the rent?", held="I miss my dog."):
         ]
         return {"split": split, "situation": "Money.", "dialog": said}
 
-    rows = [dialogue("train", "I lost my job.", "Question"), dialogue("validation", held, "Others")]
+    rows = [dialogue("train", f"{who} lost a job.", "Question") for who in ("I", "We", "She")]
+    rows += [dialogue("validation", held + " So." * n, "Others") for n in range(3)]
     path.write_text(json.dumps(rows))
     return path
 

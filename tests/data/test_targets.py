@@ -80,8 +80,9 @@ def test_a_marked_reply_gives_ectgs_graph_no_edge():
     def exchange(said, reply, target=True):
         return Dialogue((Utterance("seeker", said), Utterance("supporter", reply, target=target)))
 
-    dialogues = [exchange("My dog.", "The vet."), exchange("My exam.", "An idiot.", False)]
-    graph = learn_graph(dialogues * 2 + [exchange("?", "?")] * 200, None)
+    dialogues = [exchange(f"{whose} dog.", "The vet.") for whose in ("My", "Our", "Her")]
+    dialogues += [exchange(f"{whose} exam.", "An idiot.", False) for whose in ("My", "Our", "Her")]
+    graph = learn_graph(dialogues + [exchange("?", "?")] * 200, None)
     assert graph.concepts == ["dog", "vet"]
 
 

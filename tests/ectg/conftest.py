@@ -46,6 +46,11 @@ def toy_corpus(tmp_path_factory):
                 roles = zip(("user", "assistant") * 2, texts, strict=False)
                 messages = [{"role": role, "content": text} for role, text in roles]
                 print(json.dumps({"messages": messages}), file=file)
+            # A vertex needs three dialogues. These have every word, and no reply to learn.
+            words = " ".join(text for exchange in EXCHANGES for text in exchange)
+            for times in range(1, 3) if split == "train" else ():
+                messages = [{"role": "user", "content": words}] * times
+                print(json.dumps({"messages": messages}), file=file)
     return folder
 
 

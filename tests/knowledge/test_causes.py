@@ -76,9 +76,10 @@ def test_detected_emotions_fall_into_ekmans_groups():
 
 @pytest.mark.parametrize(("spans", "concepts"), [(True, ["job", "lose"]), (False, ["today"])])
 def test_keywords_come_from_the_cause_span_or_else_the_whole_utterance(extractor, spans, concepts):
-    echo = Dialogue((Utterance("seeker", TEXT), Utterance("supporter", TEXT)))
+    echo = Utterance("seeker", TEXT), Utterance("supporter", TEXT)
     other = Dialogue((Utterance("seeker", "?"), Utterance("supporter", "?")))
-    graph = learn_graph([echo] * 2 + [other] * 200, extractor if spans else None)
+    echoes = [Dialogue(echo * times) for times in (1, 2, 3)]
+    graph = learn_graph(echoes + [other] * 200, extractor if spans else None)
     assert set(graph.concepts) == {"job", "lose", *concepts}
 
 

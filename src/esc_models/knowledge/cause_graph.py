@@ -6,7 +6,7 @@ from itertools import groupby, pairwise
 
 import numpy as np
 
-from esc_models.data.dialogue import Dialogue
+from esc_models.data.dialogue import Dialogue, Utterance
 from esc_models.data.public import are_public
 from esc_models.errors import InputError
 from esc_models.knowledge.causes import CauseExtractor
@@ -14,6 +14,7 @@ from esc_models.knowledge.keywords import Word, content_words, select_keywords
 from esc_models.knowledge.stages import cached, cached_map
 from esc_models.knowledge.transitions import TransitionGraph
 from esc_models.knowledge.vgae import vertex_vectors
+from esc_models.knowledge.vocabulary import MIN_DIALOGUES, impersonal_in, shared_terms
 
 logger = logging.getLogger(__name__)
 
@@ -28,7 +29,9 @@ def learn_graph(dialogues: Sequence[Dialogue], causes: CauseExtractor | None) ->
     spans = causes.corpus_spans(dialogues) if causes else [(0, len(text)) for text in texts]
     public = are_public(dialogues)
     inside = cached_map("keywords", None, _tagged, list(zip(texts, spans, strict=True)), public)
-    keywords = iter(select_keywords([[Word(*word) for word in words] for words in inside]))
+    allowed = _shared_lemmas(dialogues)
+    selected = select_keywords([[Word(*word) for word in words] for words in inside])
+    keywords = ([lemma for lemma in lemmas if lemma in allowed] for lemmas in selected)
     pairs = []
     for dialogue in dialogues:
         turns = [
@@ -43,8 +46,9 @@ def learn_graph(dialogues: Sequence[Dialogue], causes: CauseExtractor | None) ->
     graph = TransitionGraph.build(pairs)
     if not len(graph):
         raise NoGraphError(
-            "no keyword of a message is followed twice by the same keyword of a reply, so "
-            "there is no graph; give more dialogues, or pass --use_graph false"
+            f"of the keywords that {MIN_DIALOGUES} dialogues share, none of a message is followed "
+            "twice by the same of a reply, so there is no graph; give more dialogues, or pass "
+            "--use_graph false"
         )
     vectors, auc = cached("vectors", pairs, lambda: _vectors(graph), public)
     graph = graph.with_vectors(np.array(vectors), link_auc=auc)
@@ -55,6 +59,17 @@ def learn_graph(dialogues: Sequence[Dialogue], causes: CauseExtractor | None) ->
 def words_within(text: str, start: int, end: int) -> list[Word]:
     """The whole text is tagged, since a span may begin in the middle of a sentence."""
     return [word for word in content_words(text) if word.end > start and word.start < end]
+
+
+def _shared_lemmas(dialogues: Sequence[Dialogue]) -> set[str]:
+    """Those that may be vertices, which a checkpoint lists."""
+    is_impersonal = impersonal_in(dialogues)
+
+    def lemmas(said: Utterance) -> list[str]:
+        words = content_words(said.text)
+        return [word.lemma for word in words if is_impersonal(said.text[word.start : word.end])]
+
+    return shared_terms(dialogues, lemmas)
 
 
 def _vectors(graph: TransitionGraph) -> tuple[list[list[float]], float | None]:

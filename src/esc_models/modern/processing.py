@@ -19,6 +19,7 @@ from esc_models.knowledge.conceptnet import frequent_anchors
 from esc_models.knowledge.conceptnet_dump import load_conceptnet
 from esc_models.knowledge.emotions import BUILT_IN, EmotionDetector
 from esc_models.knowledge.processing import DialogueCollator, DialogueProcessor
+from esc_models.knowledge.vocabulary import impersonal_in, shared_terms
 from esc_models.modern.backbone import backbone_config
 from esc_models.modern.batching import collate
 from esc_models.modern.blocks import BlockSource, pack
@@ -162,13 +163,11 @@ class ModernProcessor(DialogueProcessor):
         A checkpoint's processor keeps what its model has learned with, and only gains what is new.
         Opened by `from_backbone`, it takes the dialogues' strategies instead, if they name any.
         """
-        dialogues = list(dialogues)
-        utterances = [utterance for dialogue in dialogues for utterance in dialogue.utterances]
-        labels = {u.strategy for u in utterances if u.strategy and u.target}
-        fitted = super().fit(dialogues)
-        fitted.frequent_anchors = frequent_anchors(u.concepts for u in utterances)
-        if self.from_checkpoint:
-            fitted.frequent_anchors = self.frequent_anchors or fitted.frequent_anchors
+        train = list(dialogues)
+        labels = {u.strategy for d in train for u in d.utterances if u.strategy and u.target}
+        fitted = super().fit(train)
+        if not (self.from_checkpoint and self.frequent_anchors):
+            fitted.frequent_anchors = _frequent_shared_anchors(train)
         if self.from_checkpoint and not (self._fine_tunes and labels):
             fitted.strategies = self.strategies + sorted(labels - {*self.strategies})
             return fitted
@@ -258,6 +257,15 @@ class ModernProcessor(DialogueProcessor):
 
 class DataCollatorForModern(DialogueCollator):
     """Pads the rows of `load_esconv` into batches for the Trainer."""
+
+
+def _frequent_shared_anchors(train: Sequence[Dialogue]) -> list[str]:
+    """A checkpoint lists them, and ConceptNet has names and numbers too."""
+    shared = shared_terms(train, lambda utterance: utterance.concepts)
+    allowed = set(filter(impersonal_in(train), shared))
+    return frequent_anchors(
+        [c for c in u.concepts if c in allowed] for dialogue in train for u in dialogue.utterances
+    )
 
 
 def _report_strategies(names: Sequence[str], earlier: Sequence[str]) -> None:

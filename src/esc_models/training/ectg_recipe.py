@@ -18,6 +18,7 @@ from esc_models.knowledge.cause_graph import NoGraphError, learn_graph
 from esc_models.knowledge.cause_knowledge import CauseKnowledge
 from esc_models.knowledge.causes import DEFAULT_BACKBONE, CauseExtractor
 from esc_models.knowledge.emotions import EmotionDetector
+from esc_models.knowledge.vocabulary import redacted
 from esc_models.training.arguments import CONCEPT_SCORES
 from esc_models.training.callbacks import EctgCallback
 from esc_models.training.recipe import Recipe
@@ -88,7 +89,7 @@ class EctgRecipe(Recipe):
         recipe = super().with_backbones(dialogues, seed)
         if self.encoder != TINY:
             return recipe
-        return replace(recipe, encoder=str(tiny_encoder(dialogues, seed)))
+        return replace(recipe, encoder=str(tiny_encoder(redacted(dialogues), seed)))
 
     def checkpoint_settings(self, asked: Collection[str]) -> dict[str, Any]:
         for name in ("reccon", "cause_epochs"):

@@ -12,6 +12,7 @@ from transformers import TrainerCallback
 from esc_models.data.dialogue import Dialogue
 from esc_models.data.layout import Layout
 from esc_models.knowledge.emotions import BUILT_IN
+from esc_models.knowledge.vocabulary import redacted
 from esc_models.pretrained.decoding import set_decoding
 from esc_models.pretrained.fine_tuning import check_agrees
 from esc_models.training.tiny import TINY, tiny_backbone
@@ -136,7 +137,7 @@ class Recipe(Layout):
         """The recipe with folders in place of the tiny random backbones."""
         if self.backbone != TINY:
             return self
-        return replace(self, backbone=str(tiny_backbone(dialogues, seed)))
+        return replace(self, backbone=str(tiny_backbone(redacted(dialogues), seed)))
 
     def with_decoding(self, model: Any, processor: Any) -> Any:
         set_decoding(model.generation_config, self.decoding, processor.tokenizer)
