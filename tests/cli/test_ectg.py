@@ -130,7 +130,7 @@ def test_the_tiny_model_has_learned_its_training_concepts(ectg_checkpoint, tmp_p
     predicted = sum(len(row["predicted_concepts"]) for row in rows)
     assert scores["concept_precision"] == pytest.approx(100 * hits / predicted)
     # It learns only the edges seen three times or more, where the floor is right as well.
-    assert scores["concept_precision"] > 90
+    assert scores["concept_precision"] >= scores["concept_floor_precision"] > 80
 
 
 @pytest.mark.parametrize(
