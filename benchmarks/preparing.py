@@ -1,11 +1,10 @@
 """Time and peak memory of preparing a corpus as `modern-cpu` does, and one ten times its size.
 
-Every copy's texts are marked, so that no cache can answer for them.
+Every copy's texts are marked, so that it is prepared in memory, as a private corpus is.
 """
 
 import argparse
 import json
-import os
 import time
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
@@ -53,7 +52,6 @@ def main() -> None:
     options = parser.parse_args()
     print("| copies | seconds | peak GiB |\n|--:|--:|--:|")
     with TemporaryDirectory() as folder:
-        os.environ["HF_DATASETS_CACHE"] = folder
         for copies in (1, 10):
             path = Path(folder, "corpus.jsonl")
             write_copies(options.data, copies, path)
