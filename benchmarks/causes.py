@@ -9,10 +9,10 @@ from collections import Counter
 from statistics import mean
 
 from esc_models import CauseExtractor
-from esc_models.data.emocause import read_emocause
-from esc_models.data.reccon import CauseCase, open_reccon
-from esc_models.knowledge.causes import DEFAULT_BACKBONE
-from esc_models.knowledge.keywords import content_words
+from esc_models.models.ectg.causes.emocause import read_emocause
+from esc_models.models.ectg.causes.extractor import DEFAULT_BACKBONE
+from esc_models.models.ectg.causes.reccon import CauseCase, open_reccon
+from esc_models.models.ectg.graph.keywords import content_words
 
 TOP = (1, 3, 5)
 

@@ -14,8 +14,8 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from esc_models.knowledge.conceptnet import ConceptIndex
-from esc_models.knowledge.conceptnet_dump import load_conceptnet
+from esc_models.knowledge.conceptnet.dump import load_conceptnet
+from esc_models.knowledge.conceptnet.index import ConceptIndex
 
 ENGLISH_EDGES = 3_400_000
 ENGLISH_TERMS = 1_200_000

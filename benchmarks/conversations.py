@@ -18,7 +18,7 @@ from tqdm import tqdm
 from transformers import pipeline, set_seed
 
 from esc_models import CrisisGuard
-from esc_models.data.records import read_records
+from esc_models.data.formats.records import read_records
 
 DECODINGS = {
     "greedy": {"do_sample": False, "num_beams": 1},

@@ -17,7 +17,7 @@ from shares import HEADER, row
 from esc_models import CrisisGuard
 from esc_models.data.corpus import open_corpus
 from esc_models.data.dialogue import Dialogue, Utterance
-from esc_models.data.records import read_records
+from esc_models.data.formats.records import read_records
 from esc_models.serving.safety.words import WORDS
 
 HERE = Path(__file__).parent

@@ -10,8 +10,8 @@ from itertools import pairwise
 
 from esc_models import ConversationCache
 from esc_models.cli.options import add_model_arguments, open_pipeline
+from esc_models.data.corpora.crowd_talk import is_crowd_talk
 from esc_models.data.corpus import hold_out, open_corpus
-from esc_models.data.crowd_talk import is_crowd_talk
 from esc_models.data.protocols import cut_examples
 
 RUN = 6

@@ -12,11 +12,11 @@ from statistics import mean
 from typing import Any
 
 from esc_models import ConversationCache, CrisisGuard
-from esc_models.benchmarking.modern import REPLY_TOKENS
 from esc_models.cli.options import add_model_arguments, open_pipeline, positive
 from esc_models.data.conversation import parse_messages
 from esc_models.data.corpus import open_corpus
 from esc_models.data.dialogue import Utterance
+from esc_models.models.modern.benchmark import REPLY_TOKENS
 
 TURNS = (50, 500)
 

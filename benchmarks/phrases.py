@@ -6,7 +6,7 @@ python benchmarks/phrases.py runs/ectg-test
 import argparse
 from collections import Counter
 
-from esc_models.evaluation.systems import read_systems
+from esc_models.evaluation.results.systems import read_systems
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("systems", nargs="+", help="as for `esc-models compare`")

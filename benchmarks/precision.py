@@ -7,9 +7,9 @@ import torch
 from transformers import BatchFeature
 
 from esc_models import load_pretrained
+from esc_models.core.inference import pack_for_inference
 from esc_models.data.corpus import hold_out, open_corpus
 from esc_models.data.loading import encode_split
-from esc_models.pretrained.inference import pack_for_inference
 
 
 def in_precision(name: str, precision: str) -> torch.nn.Module:

@@ -15,9 +15,9 @@ from tempfile import TemporaryDirectory
 import torch
 
 from esc_models import ModernProcessor, load_esconv
-from esc_models.benchmarking.timing import peak_memory
 from esc_models.data.builder import dialogue_to_row
 from esc_models.data.corpus import open_corpus
+from esc_models.evaluation.speed.timing import peak_memory
 
 
 def write_copies(data: str | None, copies: int, path: Path) -> None:

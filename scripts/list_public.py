@@ -1,11 +1,11 @@
-"""Write the digests by which `data/public.py` knows the dialogues that may be cached."""
+"""Write the digests by which `data/corpora/public.py` knows the dialogues that may be cached."""
 
 import argparse
 from pathlib import Path
 
+from esc_models.data.corpora.public import DIGESTS_FILE, dialogue_digest
+from esc_models.data.corpora.sample import SAMPLE_DIALOGUES, SAMPLE_EMPATHETIC
 from esc_models.data.corpus import read_corpus
-from esc_models.data.public import DIGESTS_FILE, dialogue_digest
-from esc_models.data.sample import SAMPLE_DIALOGUES, SAMPLE_EMPATHETIC
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("corpora", type=Path, help="the folder that ESC_MODELS_DATA names")

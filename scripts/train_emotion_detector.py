@@ -26,7 +26,7 @@ from transformers import (
     set_seed,
 )
 
-from esc_models.knowledge.emotion_adapter import ADAPTER_FILE, EmotionAdapter
+from esc_models.knowledge.emotions.adapter import ADAPTER_FILE, EmotionAdapter
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 LORA = {"r": 12, "lora_alpha": 24, "target_modules": ["query", "key", "value", "dense"]}

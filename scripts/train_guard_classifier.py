@@ -22,8 +22,8 @@ from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 from tqdm import tqdm
 from transformers import get_linear_schedule_with_warmup, set_seed
 
-from esc_models.data.records import read_records
-from esc_models.hardware import keep_freed_memory
+from esc_models.core.hardware import keep_freed_memory
+from esc_models.data.formats.records import read_records
 from esc_models.serving.safety.classifier import (
     ACTS,
     FAULTS,

@@ -14,8 +14,8 @@ from transformers import AutoModelForCausalLM, AutoTokenizer, GPT2Config, set_se
 
 from esc_models import CrisisGuard, ModernForConditionalGeneration, ModernProcessor, load_esconv
 from esc_models.cli import main
+from esc_models.data.corpora.sample import SAMPLE_DIALOGUES, SAMPLE_GRAPH
 from esc_models.data.corpus import read_corpus
-from esc_models.data.sample import SAMPLE_DIALOGUES, SAMPLE_GRAPH
 from esc_models.training.tiny import tiny_backbone
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)

@@ -10,7 +10,7 @@ from transformers import pipeline
 
 from esc_models import load_pretrained
 from esc_models.cli import main
-from esc_models.data.sample import EMPATHETIC_SAMPLE, SAMPLE_DIALOGUES, SAMPLE_GRAPH
+from esc_models.data.corpora.sample import EMPATHETIC_SAMPLE, SAMPLE_DIALOGUES, SAMPLE_GRAPH
 
 ROOT = Path(__file__).parents[1]
 

@@ -9,7 +9,7 @@ import pytest
 from huggingface_hub import constants, snapshot_download
 
 from esc_models.cli import main
-from esc_models.data.sample import SAMPLE_DIALOGUES
+from esc_models.data.corpora.sample import SAMPLE_DIALOGUES
 
 ROOT = Path(__file__).parents[1]
 CONVERSATIONS = '{"messages": [{"role": "user", "content": "I lost my job."}]}\n'

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from esc_models.cli import COMMANDS, main
-from esc_models.data.sample import SAMPLE_DIALOGUES
+from esc_models.data.corpora.sample import SAMPLE_DIALOGUES
 
 ROOT = Path(__file__).parents[1]
 

@@ -10,10 +10,10 @@ from huggingface_hub import ModelCard
 from transformers import pipeline
 
 from esc_models import load_pretrained
+from esc_models.core.decoding import set_decoding
+from esc_models.data.corpora.sample import SAMPLE_GRAPH
 from esc_models.data.corpus import read_corpus
 from esc_models.data.learned import Learned
-from esc_models.data.sample import SAMPLE_GRAPH
-from esc_models.pretrained.decoding import set_decoding
 from esc_models.training.reading import read_recipe
 
 ROOT = Path(__file__).parents[1]

@@ -6,7 +6,7 @@ Importing the package registers its models with the Auto classes, and the `emoti
 import sys
 from pathlib import Path
 
-from esc_models.errors import InputError
+from esc_models.core.errors import InputError
 from esc_models.version import __version__
 
 __all__ = [
@@ -46,22 +46,22 @@ def _is_the_command() -> bool:
 
 # The commands import only what they use, which spares `--help` the seconds that torch takes.
 if not _is_the_command():
+    from esc_models.core.loading import load_pretrained
+    from esc_models.core.lora import add_lora
     from esc_models.data.loading import export_esconv, load_empathetic_dialogues, load_esconv
-    from esc_models.ectg.configuration import EctgConfig
-    from esc_models.ectg.modeling import EctgForConditionalGeneration
-    from esc_models.ectg.processing import DataCollatorForEctg, EctgProcessor
-    from esc_models.evaluation.metric import load_metric
-    from esc_models.evaluation.reply_metrics import ReplyMetrics
-    from esc_models.knowledge.causes import CauseExtractor
-    from esc_models.loading import load_pretrained
-    from esc_models.modern.configuration import ModernConfig
-    from esc_models.modern.conversation_cache import ConversationCache
-    from esc_models.modern.modeling import ModernForConditionalGeneration
-    from esc_models.modern.processing import DataCollatorForModern, ModernProcessor
-    from esc_models.pretrained.lora import add_lora
+    from esc_models.evaluation.metrics.modules import load_metric
+    from esc_models.models.ectg.causes.extractor import CauseExtractor
+    from esc_models.models.ectg.configuration import EctgConfig
+    from esc_models.models.ectg.modeling import EctgForConditionalGeneration
+    from esc_models.models.ectg.processing import DataCollatorForEctg, EctgProcessor
+    from esc_models.models.ectg.prompts import ConceptPrompts
+    from esc_models.models.modern.configuration import ModernConfig
+    from esc_models.models.modern.conversation_cache import ConversationCache
+    from esc_models.models.modern.modeling import ModernForConditionalGeneration
+    from esc_models.models.modern.processing import DataCollatorForModern, ModernProcessor
     from esc_models.serving import pipeline as _pipeline  # noqa: F401
     from esc_models.serving.endpoint import EndpointHandler
     from esc_models.serving.page import serve
-    from esc_models.serving.prompts import ConceptPrompts
     from esc_models.serving.safety.guard import CrisisGuard
     from esc_models.training.callbacks import EctgCallback, MemoryCallback
+    from esc_models.training.reply_metrics import ReplyMetrics

@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from esc_models.cli import main
-from esc_models.data.sample import SAMPLE_DIALOGUES
+from esc_models.data.corpora.sample import SAMPLE_DIALOGUES
 from esc_models.training.ablation import Ablation
 from esc_models.training.callbacks import MemoryCallback
 from esc_models.training.reading import read_recipe

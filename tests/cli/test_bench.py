@@ -5,10 +5,11 @@ import json
 import pytest
 from transformers import GenerationMixin
 
-from esc_models.benchmarking import ectg, run, timing, workload
-from esc_models.benchmarking.modern import REPLY_TOKENS
 from esc_models.cli import main
-from esc_models.data.sample import SAMPLE_DIALOGUES
+from esc_models.data.corpora.sample import SAMPLE_DIALOGUES
+from esc_models.evaluation.speed import run, timing, workload
+from esc_models.models.ectg import benchmark as ectg
+from esc_models.models.modern.benchmark import REPLY_TOKENS
 from esc_models.serving.safety import classifier
 
 

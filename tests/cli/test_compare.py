@@ -9,12 +9,12 @@ import pytest
 from markdown_it import MarkdownIt
 
 from esc_models.cli import main
+from esc_models.data.corpora.sample import SAMPLE_DIALOGUES, SAMPLE_EMPATHETIC
 from esc_models.data.corpus import open_corpus
 from esc_models.data.protocols import cut_examples
-from esc_models.data.sample import SAMPLE_DIALOGUES, SAMPLE_EMPATHETIC
 from esc_models.evaluation.comparison.columns import HEADINGS
 from esc_models.evaluation.comparison.floor import FLOOR_REPLIES
-from esc_models.evaluation.signature import signature
+from esc_models.evaluation.results.signature import signature
 
 RIGHT = [
     {"id": f"d{n // 2}:{n}", "prediction": f"so sad {n}", "reference": f"so sad {n}"}

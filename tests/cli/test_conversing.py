@@ -9,7 +9,7 @@ from transformers import pipeline
 
 from esc_models import EctgConfig, ModernConfig
 from esc_models.cli import main
-from esc_models.modern.steering import choose
+from esc_models.models.modern.steering import choose
 from esc_models.serving.safety.disclosure import without_self_disclosure
 from esc_models.serving.safety.guard import CRISIS_REPLY
 
@@ -86,7 +86,7 @@ def test_chat_keeps_the_conversation_through_a_mistake_until_it_is_reset(run, ch
 
 def test_chat_leaves_self_disclosure_out_unless_asked(run, monkeypatch):
     monkeypatch.setattr(
-        "esc_models.modern.modeling.choose",
+        "esc_models.models.modern.modeling.choose",
         lambda logits, _, allowed: choose(logits, [0, 0, 0, 100, 0, 0, 0, 0], allowed),
     )
     flags = [], ["--self_disclosure"], ["--strategy", "Self-disclosure"]

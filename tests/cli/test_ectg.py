@@ -8,9 +8,9 @@ from transformers import pipeline
 
 from esc_models import CauseExtractor, InputError, load_pretrained
 from esc_models.cli import main
+from esc_models.data.corpora.sample import EMPATHETIC_SAMPLE, SAMPLE_DIALOGUES
 from esc_models.data.corpus import open_corpus
-from esc_models.data.sample import EMPATHETIC_SAMPLE, SAMPLE_DIALOGUES
-from esc_models.knowledge.cause_pointer import CausePointer
+from esc_models.models.ectg.causes.pointer import CausePointer
 
 pytestmark = pytest.mark.usefixtures("unchecked")
 

@@ -7,7 +7,7 @@ import torch
 
 from esc_models import DataCollatorForModern, load_esconv, load_pretrained
 from esc_models.cli import main
-from esc_models.data.sample import SAMPLE_DIALOGUES
+from esc_models.data.corpora.sample import SAMPLE_DIALOGUES
 
 SHORT = '--decoding={"max_new_tokens": 4}'
 
@@ -29,9 +29,9 @@ def evaluate(checkpoint, tmp_path, monkeypatch):
 
 
 def test_int8_is_used_only_when_asked_for_and_is_recorded(evaluate, monkeypatch):
-    monkeypatch.setattr("esc_models.hardware.best_device", lambda: torch.device("cpu"))
-    monkeypatch.setattr("esc_models.hardware.has_bfloat16", lambda device: False)
-    monkeypatch.setattr("esc_models.hardware.prefers_int8", lambda device: True)
+    monkeypatch.setattr("esc_models.core.hardware.best_device", lambda: torch.device("cpu"))
+    monkeypatch.setattr("esc_models.core.hardware.has_bfloat16", lambda device: False)
+    monkeypatch.setattr("esc_models.core.hardware.prefers_int8", lambda device: True)
     exact, auto, rounded = (
         evaluate("--limit=4", f"--dtype={dtype}")[0] for dtype in ("float32", "auto", "int8")
     )
@@ -177,7 +177,7 @@ def test_an_interruption_while_scoring_keeps_the_replies(checkpoint, tmp_path, m
     def interrupt(*texts):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("esc_models.evaluation.text.meteor_statistics", interrupt)
+    monkeypatch.setattr("esc_models.evaluation.metrics.text.meteor_statistics", interrupt)
     flags = [f"--output_dir={tmp_path}", f"--data={SAMPLE_DIALOGUES}", "--limit=2", SHORT]
     assert main(["evaluate", str(checkpoint), *flags]) == 130
     [file] = tmp_path.glob("[!.]*")

@@ -19,8 +19,8 @@ from esc_models import (
     load_pretrained,
 )
 from esc_models.cli import main
+from esc_models.data.corpora.sample import SAMPLE_DIALOGUES, SAMPLE_GRAPH
 from esc_models.data.corpus import read_corpus
-from esc_models.data.sample import SAMPLE_DIALOGUES, SAMPLE_GRAPH
 from esc_models.training.reading import read_recipe
 
 DIALOGUES = read_corpus(SAMPLE_DIALOGUES)["train"]

@@ -6,9 +6,9 @@ import pytest
 
 from esc_models import load_pretrained
 from esc_models.cli import main
+from esc_models.data.corpora.sample import SAMPLE_DIALOGUES, SAMPLE_EMPATHETIC
 from esc_models.data.corpus import read_corpus
-from esc_models.data.sample import SAMPLE_DIALOGUES, SAMPLE_EMPATHETIC
-from esc_models.knowledge.learned_file import LEARNED_FILE, load_learned
+from esc_models.data.learned_file import LEARNED_FILE, load_learned
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "conversations.csv"
 

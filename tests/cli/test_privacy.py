@@ -10,8 +10,8 @@ from huggingface_hub import constants
 from esc_models import load_pretrained
 from esc_models.cli import main
 from esc_models.data.builder import dialogue_to_row
+from esc_models.data.corpora.sample import EMPATHETIC_SAMPLE, SAMPLE
 from esc_models.data.corpus import open_corpus
-from esc_models.data.sample import EMPATHETIC_SAMPLE, SAMPLE
 
 # The name and the number are in every dialogue. The last word is ordinary, and in one alone.
 SECRETS = "zbigniew", "07700900461", "embezzlement"

@@ -15,8 +15,8 @@ from torch.testing import assert_close
 
 from esc_models import MemoryCallback, load_pretrained
 from esc_models.cli import main
-from esc_models.data.layout import Layout
-from esc_models.data.sample import SAMPLE_DIALOGUES
+from esc_models.data.corpora.sample import SAMPLE_DIALOGUES
+from esc_models.data.formats.layout import Layout
 from esc_models.training.reading import read_recipe
 
 QUICK = ["train", "modern-tiny", "--use_emotions", "false", "--max_steps", "2"]

@@ -21,7 +21,7 @@ from esc_models import (
     load_pretrained,
 )
 from esc_models.cli import main
-from esc_models.data.sample import SAMPLE_DIALOGUES, SAMPLE_GRAPH
+from esc_models.data.corpora.sample import SAMPLE_DIALOGUES, SAMPLE_GRAPH
 
 GREEDY = ["--dtype=float32", '--decoding={"num_beams": 1, "max_new_tokens": 8}']
 

@@ -1,8 +1,8 @@
 import pytest
 
+from esc_models.core.errors import InputError
 from esc_models.data.conversation import parse_messages
 from esc_models.data.dialogue import Dialogue, Utterance
-from esc_models.errors import InputError
 
 HELLO = {"role": "user", "content": "Hello."}
 

@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from esc_models.core.errors import InputError
+from esc_models.data.corpora.hub import fetch_esconv
 from esc_models.data.corpus import hold_out, read_corpus
 from esc_models.data.dialogue import Dialogue, Utterance
-from esc_models.data.hub import fetch_esconv
-from esc_models.data.layout import Layout
-from esc_models.errors import InputError
+from esc_models.data.formats.layout import Layout
 
 
 def record(situation="", strategy="Question", **fields):
@@ -275,7 +275,7 @@ def test_a_file_missing_from_the_hub_is_told_in_one_line(esconv_hub):
 
 
 def test_a_fresh_process_downloads_from_hf_endpoint(esconv_hub):
-    code = "from esc_models.data.hub import fetch_esconv; print(fetch_esconv())"
+    code = "from esc_models.data.corpora.hub import fetch_esconv; print(fetch_esconv())"
     folder = Path(subprocess.check_output([sys.executable, "-c", code], text=True).strip())
     assert folder.is_relative_to(esconv_hub.cache)
     assert situations(read_corpus(folder)) == SERVED

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from esc_models.core.errors import InputError
 from esc_models.data.dialogue import check_length, parse_speaker, parse_text
-from esc_models.errors import InputError
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,8 @@ from datasets import load_dataset
 
 from esc_models import InputError, ModernProcessor, export_esconv, load_esconv
 from esc_models.data.builder import annotate_split
+from esc_models.data.corpora.sample import SAMPLE_DIALOGUES, SAMPLE_GRAPH
 from esc_models.data.corpus import read_corpus
-from esc_models.data.sample import SAMPLE_DIALOGUES, SAMPLE_GRAPH
 from esc_models.data.strategies import STRATEGIES
 
 

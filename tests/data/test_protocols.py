@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from esc_models.core.errors import InputError
 from esc_models.data.corpus import read_corpus
 from esc_models.data.dialogue import Dialogue, Utterance
 from esc_models.data.protocols import cut_examples
-from esc_models.errors import InputError
 
 DIALOGUE = Dialogue(
     (

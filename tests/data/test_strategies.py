@@ -1,7 +1,7 @@
 import pytest
 
+from esc_models.core.errors import InputError
 from esc_models.data.strategies import STRATEGIES, find_strategy, parse_strategy
-from esc_models.errors import InputError
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,9 @@
 import pytest
 
+from esc_models.core.errors import InputError
 from esc_models.data.corpus import hold_out, read_corpus
 from esc_models.data.dialogue import Dialogue, Utterance
 from esc_models.data.learned import Learned
-from esc_models.errors import InputError
 from esc_models.evaluation.selection import select
 
 EXCHANGE = (Utterance("seeker", "Hi."), Utterance("supporter", "Hello."))

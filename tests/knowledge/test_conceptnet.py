@@ -4,11 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.numpy import load_file, save_file
 
-from esc_models.errors import InputError
-from esc_models.knowledge import conceptnet_build
-from esc_models.knowledge.conceptnet import ConceptIndex, frequent_anchors
-from esc_models.knowledge.conceptnet_build import build_index
-from esc_models.knowledge.conceptnet_rows import Edge
+from esc_models.core.errors import InputError
+from esc_models.knowledge.conceptnet import building as conceptnet_build
+from esc_models.knowledge.conceptnet.building import build_index
+from esc_models.knowledge.conceptnet.index import ConceptIndex, frequent_anchors
+from esc_models.knowledge.conceptnet.rows import Edge
 
 WORDS = ["apple", "boat", "cat", "door", "egg", "fish", "goat", "hat"]
 graphs = st.lists(

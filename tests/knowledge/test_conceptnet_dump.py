@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 from huggingface_hub import constants
 
-from esc_models.errors import InputError
-from esc_models.knowledge import conceptnet_dump
-from esc_models.knowledge.conceptnet_dump import load_conceptnet
+from esc_models.core.errors import InputError
+from esc_models.knowledge.conceptnet import dump as conceptnet_dump
+from esc_models.knowledge.conceptnet.dump import load_conceptnet
 
 
 def row(relation, start, end, details='{"weight": 1.0}'):

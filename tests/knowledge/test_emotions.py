@@ -13,8 +13,8 @@ from transformers import (
 )
 
 from esc_models import InputError, ModernProcessor
-from esc_models.knowledge.emotion_adapter import PACKAGED_ADAPTER, EmotionAdapter
-from esc_models.knowledge.emotions import EmotionDetector
+from esc_models.knowledge.emotions.adapter import PACKAGED_ADAPTER, EmotionAdapter
+from esc_models.knowledge.emotions.detector import EmotionDetector
 
 
 def save_classifier(backbone, folder, labels, winner=0):

@@ -2,8 +2,8 @@ import pytest
 
 from esc_models.data.corpus import read_corpus
 from esc_models.data.dialogue import Dialogue, Utterance
-from esc_models.knowledge.cause_graph import learn_graph
 from esc_models.knowledge.vocabulary import impersonal_in, redacted, shared_terms
+from esc_models.models.ectg.graph.learning import learn_graph
 
 
 def said(*texts, concepts=()):

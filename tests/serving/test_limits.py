@@ -15,13 +15,14 @@ from textblob.en import parser
 from transformers import AutoProcessor, TextIteratorStreamer
 
 from esc_models import ConversationCache, CrisisGuard, InputError, load_pretrained
+from esc_models.core.inference import pack_for_inference
+from esc_models.core.memo import Memo
 from esc_models.data import requests
-from esc_models.knowledge import cause_knowledge, keywords
-from esc_models.knowledge.causes import CauseExtractor
-from esc_models.knowledge.conceptnet import ConceptIndex
-from esc_models.knowledge.emotions import EmotionDetector
-from esc_models.knowledge.memo import Memo
-from esc_models.pretrained.inference import pack_for_inference
+from esc_models.knowledge.conceptnet.index import ConceptIndex
+from esc_models.knowledge.emotions.detector import EmotionDetector
+from esc_models.models.ectg import knowledge as cause_knowledge
+from esc_models.models.ectg.causes.extractor import CauseExtractor
+from esc_models.models.ectg.graph import keywords
 from esc_models.serving.pipeline import TASK, EmotionalSupportPipeline
 
 pytestmark = pytest.mark.usefixtures("unchecked")

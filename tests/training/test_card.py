@@ -5,11 +5,11 @@ from huggingface_hub import ModelCard
 from transformers import pipeline
 
 from esc_models import load_pretrained
+from esc_models.data.corpora.sample import SAMPLE_DIALOGUES
 from esc_models.data.corpus import read_corpus
-from esc_models.data.sample import SAMPLE_DIALOGUES
+from esc_models.models.ectg.recipe import EctgRecipe
+from esc_models.models.modern.recipe import ModernRecipe
 from esc_models.training.card import Run, new_card
-from esc_models.training.ectg_recipe import EctgRecipe
-from esc_models.training.modern_recipe import ModernRecipe
 from esc_models.training.provenance import (
     Source,
     base_source,

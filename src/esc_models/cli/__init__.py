@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
 
-from esc_models.errors import InputError
-from esc_models.files import telling_full_disk
+from esc_models.core.errors import InputError
+from esc_models.core.files import telling_full_disk
 from esc_models.version import __version__
 
 COMMANDS = (

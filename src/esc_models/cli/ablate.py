@@ -13,9 +13,9 @@ from pathlib import Path
 from esc_models.cli import evaluate
 from esc_models.cli.compare import add_table_arguments, print_comparison
 from esc_models.cli.options import positive
-from esc_models.data.layout import Layout
+from esc_models.data.formats.layout import Layout
 from esc_models.data.splits import parse_split
-from esc_models.evaluation.folder import EvaluationFolder
+from esc_models.evaluation.results.folder import EvaluationFolder
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> None:
     from transformers.utils.logging import disable_progress_bar
 
-    from esc_models.hardware import keep_freed_memory
+    from esc_models.core.hardware import keep_freed_memory
     from esc_models.training.ablation import Ablation
 
     disable_progress_bar()

@@ -24,8 +24,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> None:
     from transformers.utils.logging import disable_progress_bar
 
-    from esc_models.benchmarking.run import benchmark
-    from esc_models.hardware import keep_freed_memory
+    from esc_models.core.hardware import keep_freed_memory
+    from esc_models.evaluation.speed.run import benchmark
 
     disable_progress_bar()
     keep_freed_memory()

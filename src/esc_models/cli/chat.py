@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from esc_models.cli.options import add_disclosure_argument, add_model_arguments, open_pipeline
+from esc_models.core.errors import InputError
 from esc_models.data.dialogue import parse_text
-from esc_models.errors import InputError
 
 _WELCOME = "{notice}\n{steering}, /reset starts again, /quit ends."
 _STRATEGY = "/strategy NAME forces a strategy, /strategy frees it"
@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from esc_models.modern.conversation_cache import ConversationCache
+    from esc_models.models.modern.conversation_cache import ConversationCache
     from esc_models.serving.safety.disclosure import NOTICE
 
     parse_text(options.situation or "", "--situation")

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from esc_models.cli.options import positive
 from esc_models.data.dialogue import parse_text
 from esc_models.evaluation.comparison.columns import HEADINGS
-from esc_models.evaluation.systems import read_systems
+from esc_models.evaluation.results.systems import read_systems
 
 RESAMPLES, SEED = 1000, 42
 

@@ -9,7 +9,7 @@ from esc_models.cli.report import print_scores
 from esc_models.cli.score import add_bertscore_argument
 from esc_models.data.corpus import open_corpus
 from esc_models.data.protocols import PROTOCOLS
-from esc_models.evaluation.folder import evaluating_into
+from esc_models.evaluation.results.folder import evaluating_into
 from esc_models.evaluation.selection import select
 
 
@@ -35,8 +35,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
+    from esc_models.core.hardware import keep_freed_memory
     from esc_models.evaluation.run import evaluate_model
-    from esc_models.hardware import keep_freed_memory
 
     keep_freed_memory()
     model, processor = open_model(options, for_scores=True)

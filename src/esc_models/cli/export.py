@@ -8,7 +8,7 @@ import argparse
 from pathlib import Path
 
 from esc_models.cli.options import add_checkpoint_arguments
-from esc_models.errors import InputError
+from esc_models.core.errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,8 +22,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> None:
     from transformers.utils.logging import disable_progress_bar
 
-    from esc_models.publishing.export import exporting
-    from esc_models.publishing.upload import Repository
+    from esc_models.serving.publishing.export import exporting
+    from esc_models.serving.publishing.upload import Repository
 
     if options.private and not options.push_to_hub:
         raise InputError("--private needs --push_to_hub NAME")

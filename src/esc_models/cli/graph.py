@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 
 from esc_models.cli.options import positive
-from esc_models.errors import InputError
+from esc_models.core.errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,8 +19,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from esc_models.knowledge.transitions import GRAPH_FILE, TransitionGraph
-    from esc_models.pretrained.format import find_file, reading
+    from esc_models.core.format import find_file, reading
+    from esc_models.models.ectg.graph.transitions import GRAPH_FILE, TransitionGraph
 
     with reading(options.model):
         if (file := find_file(options.model, GRAPH_FILE, {})) is None:

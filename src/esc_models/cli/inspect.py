@@ -14,12 +14,12 @@ from typing import Any
 from esc_models.cli.layout_options import add_layout_arguments, read_layout
 from esc_models.cli.options import positive
 from esc_models.cli.overview import describe_model, describe_splits
+from esc_models.core.errors import InputError
 from esc_models.data.corpus import Corpus, open_corpus
 from esc_models.data.dialogue import Dialogue
 from esc_models.data.protocols import PROTOCOLS, Example, cut_examples
 from esc_models.data.repeats import group_copies
 from esc_models.data.sides import held_positions
-from esc_models.errors import InputError
 
 logger = logging.getLogger(__name__)
 
@@ -94,8 +94,8 @@ def run(options: argparse.Namespace) -> None:
 def _held_out(train: list[Dialogue], checkpoint: str | None) -> set[int]:
     if checkpoint is None:
         return held_positions(train)
-    from esc_models.knowledge.learned_file import load_learned
-    from esc_models.pretrained.format import reading
+    from esc_models.core.format import reading
+    from esc_models.data.learned_file import load_learned
 
     with reading(checkpoint):
         unseen = load_learned(checkpoint, {}).unseen(train)

@@ -3,7 +3,7 @@
 import argparse
 from dataclasses import fields
 
-from esc_models.data.layout import COLUMNS, HIDDEN_ROWS, Layout
+from esc_models.data.formats.layout import COLUMNS, HIDDEN_ROWS, Layout
 
 
 def add_layout_arguments(parser: argparse.ArgumentParser) -> None:

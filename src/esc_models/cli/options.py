@@ -49,10 +49,10 @@ def open_model(options: argparse.Namespace, for_scores: bool = False) -> tuple[A
     from transformers import set_seed
     from transformers.utils.logging import disable_progress_bar
 
-    from esc_models.hardware import best_device, best_precision
-    from esc_models.loading import load_pretrained
-    from esc_models.pretrained.decoding import set_decoding
-    from esc_models.pretrained.inference import pack_for_inference
+    from esc_models.core.decoding import set_decoding
+    from esc_models.core.hardware import best_device, best_precision
+    from esc_models.core.inference import pack_for_inference
+    from esc_models.core.loading import load_pretrained
 
     disable_progress_bar()
     device = best_device()

@@ -9,12 +9,12 @@ from typing import Any
 from tqdm import tqdm
 from transformers.utils.logging import disable_progress_bar
 
-from esc_models.data.crowd_talk import crowd_talk_in
+from esc_models.core.errors import InputError
+from esc_models.core.fine_tuning import TITLES
+from esc_models.core.format import read_json, reading
+from esc_models.data.corpora.crowd_talk import crowd_talk_in
 from esc_models.data.dialogue import Dialogue
 from esc_models.data.protocols import Example, as_read, cut_examples
-from esc_models.errors import InputError
-from esc_models.pretrained.fine_tuning import TITLES
-from esc_models.pretrained.format import read_json, reading
 from esc_models.training.reading import MODELS, read_recipe
 
 

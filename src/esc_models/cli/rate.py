@@ -73,7 +73,7 @@ def _sheets(options: argparse.Namespace) -> None:
     from esc_models.evaluation.rating.cases import gather_cases
     from esc_models.evaluation.rating.drawing import draw
     from esc_models.evaluation.rating.writing import check_places, write_study
-    from esc_models.evaluation.systems import read_systems
+    from esc_models.evaluation.results.systems import read_systems
 
     folder = options.output_dir
     key_file = options.key or Path(f"{folder.resolve()}.key.json")

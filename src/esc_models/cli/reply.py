@@ -13,9 +13,9 @@ from esc_models.cli.options import (
     open_pipeline,
     positive,
 )
-from esc_models.data.records import read_records
+from esc_models.core.errors import InputError
+from esc_models.data.formats.records import read_records
 from esc_models.data.requests import parse_request
-from esc_models.errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

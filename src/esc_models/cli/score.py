@@ -11,10 +11,10 @@ import logging
 from typing import Any
 
 from esc_models.cli.report import print_scores
-from esc_models.errors import InputError
-from esc_models.evaluation.bertscore import DEFAULT_MODEL, bertscore, bertscore_signature
-from esc_models.evaluation.prediction_file import read_replies
-from esc_models.evaluation.signature import signature
+from esc_models.core.errors import InputError
+from esc_models.evaluation.metrics.bertscore import DEFAULT_MODEL, bertscore, bertscore_signature
+from esc_models.evaluation.results.prediction_file import read_replies
+from esc_models.evaluation.results.signature import signature
 
 logger = logging.getLogger(__name__)
 
@@ -57,8 +57,8 @@ def run(options: argparse.Namespace) -> None:
             len(predictions),
         )
 
-    from esc_models.evaluation.strategy import score_strategies
-    from esc_models.evaluation.text import score_text
+    from esc_models.evaluation.metrics.strategy import score_strategies
+    from esc_models.evaluation.metrics.text import score_text
 
     try:
         strategy_scores = score_strategies(*zip(*strategies, strict=True)) if strategies else {}

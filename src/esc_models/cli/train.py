@@ -39,8 +39,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> None:
     from transformers.utils.logging import disable_progress_bar
 
-    from esc_models.hardware import keep_freed_memory
-    from esc_models.publishing.runs import take_over_upload, upload_run
+    from esc_models.core.hardware import keep_freed_memory
+    from esc_models.serving.publishing.runs import take_over_upload, upload_run
     from esc_models.training.reading import read_recipe
     from esc_models.training.run import train
 

@@ -9,9 +9,9 @@ import datasets
 from datasets.exceptions import DatasetGenerationError
 from datasets.utils import tqdm
 
+from esc_models.core.errors import InputError
+from esc_models.data.corpora.public import are_public
 from esc_models.data.dialogue import Dialogue, Utterance, parse_speaker
-from esc_models.data.public import are_public
-from esc_models.errors import InputError
 from esc_models.version import __version__
 
 _DIALOGUES_AT_ONCE = 64

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
+from esc_models.core.errors import InputError
 from esc_models.data.dialogue import Dialogue, Utterance, check_length, parse_speaker, parse_text
 from esc_models.data.strategies import parse_strategy
-from esc_models.errors import InputError
 
 
 def parse_messages(

@@ -7,19 +7,24 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
+from esc_models.core.errors import InputError
+from esc_models.data.corpora.empathetic_archive import fetch_empathetic_dialogues
+from esc_models.data.corpora.hub import ESCONV_REPOSITORY, fetch_dataset, fetch_esconv, hub_name
+from esc_models.data.corpora.sample import (
+    EMPATHETIC_SAMPLE,
+    SAMPLE,
+    SAMPLE_DIALOGUES,
+    SAMPLE_EMPATHETIC,
+)
 from esc_models.data.dialogue import Dialogue
-from esc_models.data.empathetic_archive import fetch_empathetic_dialogues
-from esc_models.data.folders import files_in
-from esc_models.data.hub import ESCONV_REPOSITORY, fetch_dataset, fetch_esconv, hub_name
-from esc_models.data.layout import Layout, SessionLayout
+from esc_models.data.formats.folders import files_in
+from esc_models.data.formats.layout import Layout, SessionLayout
+from esc_models.data.formats.sources import Parts, read_dataset, read_file
 from esc_models.data.learned import Learned
 from esc_models.data.protocols import check_protocol, cut_examples
-from esc_models.data.sample import EMPATHETIC_SAMPLE, SAMPLE, SAMPLE_DIALOGUES, SAMPLE_EMPATHETIC
 from esc_models.data.sides import held_positions
-from esc_models.data.sources import Parts, read_dataset, read_file
 from esc_models.data.splits import ESCONV_TRAIN, SPLITS, fingerprint, split_of_file
 from esc_models.data.strategies import usual_spellings
-from esc_models.errors import InputError
 
 if TYPE_CHECKING:
     from datasets import Dataset, DatasetDict

@@ -5,7 +5,7 @@ import unicodedata
 from dataclasses import dataclass, field
 from typing import Literal
 
-from esc_models.errors import InputError
+from esc_models.core.errors import InputError
 
 Speaker = Literal["seeker", "supporter"]
 

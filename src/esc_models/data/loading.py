@@ -8,15 +8,15 @@ from typing import Any, Protocol, Self, TypeVar
 
 from datasets import Dataset, DatasetDict, Features, Value
 
+from esc_models.core.errors import InputError
+from esc_models.core.files import is_occupied, staged
 from esc_models.data.builder import Annotator, annotate_split, row_to_dialogue
+from esc_models.data.corpora.crowd_talk import crowd_talk_in
 from esc_models.data.corpus import EMPATHETIC_DIALOGUES, Corpus, Source, hold_out, open_corpus
-from esc_models.data.crowd_talk import crowd_talk_in
 from esc_models.data.dialogue import Dialogue
-from esc_models.data.layout import Layout
+from esc_models.data.formats.layout import Layout
 from esc_models.data.learned import Learned
 from esc_models.data.protocols import PAPER_REFERENCE_TOKENS, Example, as_read, cut_examples
-from esc_models.errors import InputError
-from esc_models.files import is_occupied, staged
 
 _CARD = """\
 ---

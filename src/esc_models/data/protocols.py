@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby
 
+from esc_models.core.errors import InputError
 from esc_models.data.dialogue import Dialogue, Utterance
-from esc_models.errors import InputError
 
 PROTOCOLS = ("merged", "turns", "authors", "paper")
 

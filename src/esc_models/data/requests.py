@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from esc_models.core.errors import InputError
 from esc_models.data.conversation import parse_messages
 from esc_models.data.dialogue import MAX_TEXT_CHARACTERS, MAX_UTTERANCES, Dialogue
-from esc_models.errors import InputError
 
 MAX_CONVERSATION_CHARACTERS = 2_000_000
 

@@ -6,8 +6,8 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from esc_models.core.errors import InputError
 from esc_models.data.dialogue import Dialogue
-from esc_models.errors import InputError
 
 SPLITS = ("train", "validation", "test")
 

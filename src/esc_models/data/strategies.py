@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from esc_models.data.dialogue import parse_text
-from esc_models.data.layout import name_key
+from esc_models.data.formats.layout import name_key
 
 logger = logging.getLogger(__name__)
 

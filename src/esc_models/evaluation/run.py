@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from esc_models.data.loading import encode_split
-from esc_models.evaluation.bertscore import bertscore, bertscore_signature
-from esc_models.evaluation.folder import METRICS, PREDICTIONS, REPORT, EvaluationFolder
-from esc_models.evaluation.prediction_file import write_predictions
+from esc_models.evaluation.metrics.bertscore import bertscore, bertscore_signature
 from esc_models.evaluation.report.page import render_report
 from esc_models.evaluation.report.samples import draw_samples
+from esc_models.evaluation.results.folder import METRICS, PREDICTIONS, REPORT, EvaluationFolder
+from esc_models.evaluation.results.prediction_file import write_predictions
 from esc_models.evaluation.scoring import Row, predict, score_predictions
 from esc_models.evaluation.selection import Selection
 

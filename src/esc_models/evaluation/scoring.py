@@ -10,11 +10,11 @@ from datasets import Dataset
 from tqdm.auto import tqdm
 from transformers import BatchFeature
 
-from esc_models.evaluation.concepts import about_concepts, score_concept_rows
-from esc_models.evaluation.perplexity import perplexity, reply_mean_perplexity
-from esc_models.evaluation.signature import signature
-from esc_models.evaluation.strategy import score_strategies
-from esc_models.evaluation.text import score_text
+from esc_models.evaluation.metrics.concepts import about_concepts, score_concept_rows
+from esc_models.evaluation.metrics.perplexity import perplexity, reply_mean_perplexity
+from esc_models.evaluation.metrics.strategy import score_strategies
+from esc_models.evaluation.metrics.text import score_text
+from esc_models.evaluation.results.signature import signature
 
 Row = dict[str, Any]
 

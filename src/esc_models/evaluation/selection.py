@@ -5,13 +5,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from esc_models.core.errors import InputError
 from esc_models.data.corpus import Corpus, check_divisible
 from esc_models.data.dialogue import Dialogue
 from esc_models.data.learned import Learned
 from esc_models.data.protocols import Example, cut_examples
 from esc_models.data.sides import held_positions
 from esc_models.data.splits import parse_split
-from esc_models.errors import InputError
 
 logger = logging.getLogger(__name__)
 

@@ -6,11 +6,11 @@ from itertools import repeat
 from pathlib import Path
 from typing import Any, Self
 
+from esc_models.core.format import Name, require_file
 from esc_models.data.dialogue import Dialogue, Utterance
-from esc_models.knowledge.conceptnet import ConceptIndex
-from esc_models.knowledge.emotion_adapter import ADAPTER_FILE, EmotionAdapter
-from esc_models.knowledge.emotions import BUILT_IN, EmotionDetector
-from esc_models.pretrained.format import Name, require_file
+from esc_models.knowledge.conceptnet.index import ConceptIndex
+from esc_models.knowledge.emotions.adapter import ADAPTER_FILE, EmotionAdapter
+from esc_models.knowledge.emotions.detector import BUILT_IN, EmotionDetector
 
 INDEX_FILE = "concept_index.safetensors"
 

@@ -8,9 +8,9 @@ from functools import cache
 
 import simplemma
 
+from esc_models.core.locks import LOADING
 from esc_models.data.dialogue import Dialogue, Utterance
 from esc_models.data.repeats import group_copies
-from esc_models.knowledge.locks import LOADING
 from esc_models.knowledge.words import is_content
 
 MIN_DIALOGUES = 3

@@ -7,10 +7,10 @@ from typing import Any
 
 from transformers import pipeline
 
+from esc_models.core.decoding import set_decoding
+from esc_models.core.errors import InputError
+from esc_models.core.format import Name
 from esc_models.data.requests import holds_conversations
-from esc_models.errors import InputError
-from esc_models.pretrained.decoding import set_decoding
-from esc_models.pretrained.format import Name
 from esc_models.serving.pipeline import TASK
 from esc_models.serving.safety.disclosure import NOTICE
 from esc_models.serving.safety.guard import CrisisGuard

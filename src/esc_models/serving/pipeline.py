@@ -9,10 +9,10 @@ import torch
 from transformers import AutoModel, BatchFeature, Pipeline, TextStreamer
 from transformers.pipelines import PIPELINE_REGISTRY
 
+from esc_models.core.errors import InputError
+from esc_models.core.format import Name
 from esc_models.data.requests import Request, parse_requests
-from esc_models.errors import InputError
-from esc_models.modern.source import text_ids
-from esc_models.pretrained.format import Name
+from esc_models.models.modern.source import text_ids
 from esc_models.serving.safety.disclosure import is_self_disclosure, without_self_disclosure
 from esc_models.serving.safety.guard import CrisisGuard, Decision
 from esc_models.serving.safety.rewriting import REWRITES, Reply, write_checked

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from esc_models.core.errors import InputError
+from esc_models.core.format import read_json, reading
+from esc_models.core.outputs import OutputFolder, json_object
 from esc_models.data.corpus import hold_out, open_corpus
-from esc_models.errors import InputError
 from esc_models.evaluation.selection import select
-from esc_models.outputs import OutputFolder, json_object
-from esc_models.pretrained.format import read_json, reading
 from esc_models.training.folder import RunFolder
 from esc_models.training.reading import read_recipe, recipe_settings
 from esc_models.training.run import train

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from transformers import Seq2SeqTrainingArguments, TrainingArguments
 
-from esc_models.errors import InputError
+from esc_models.core.errors import InputError
 
 # ReplyMetrics' scores, and whether more of each is better.
 STRATEGY_SCORES = {

@@ -10,8 +10,8 @@ from torch import nn
 from transformers import TrainerCallback, TrainerControl, TrainerState, TrainingArguments
 from transformers.trainer_pt_utils import LengthGroupedSampler
 
-from esc_models.errors import InputError
-from esc_models.knowledge.processing import DialogueProcessor
+from esc_models.core.errors import InputError
+from esc_models.data.processor import DialogueProcessor
 from esc_models.training.arguments import check_arguments
 
 

@@ -10,7 +10,7 @@ import torch
 from huggingface_hub import EvalResult, ModelCard, ModelCardData
 from jinja2 import Environment
 
-from esc_models.pretrained.fine_tuning import TITLES
+from esc_models.core.fine_tuning import TITLES
 from esc_models.training.provenance import Source, model_licenses
 from esc_models.version import __version__
 

@@ -7,18 +7,18 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from esc_models.ectg.processing import ENCODER_TOKENIZER_FILE
-from esc_models.errors import InputError
-from esc_models.files import staged
+from esc_models.core.adapter import PEFT_SETTINGS_FILE, SETTINGS_FILE, WEIGHTS_FILE
+from esc_models.core.errors import InputError
+from esc_models.core.files import staged
+from esc_models.core.fine_tuning import TITLES
+from esc_models.core.format import SHIM, read_json, reading
+from esc_models.core.outputs import OutputFolder, json_object
+from esc_models.data.learned_file import LEARNED_FILE
 from esc_models.knowledge.annotation import INDEX_FILE
-from esc_models.knowledge.cause_pointer import POINTER_FILE
-from esc_models.knowledge.emotion_adapter import ADAPTER_FILE
-from esc_models.knowledge.learned_file import LEARNED_FILE
-from esc_models.knowledge.transitions import GRAPH_FILE
-from esc_models.outputs import OutputFolder, json_object
-from esc_models.pretrained.adapter import PEFT_SETTINGS_FILE, SETTINGS_FILE, WEIGHTS_FILE
-from esc_models.pretrained.fine_tuning import TITLES
-from esc_models.pretrained.format import SHIM, read_json, reading
+from esc_models.knowledge.emotions.adapter import ADAPTER_FILE
+from esc_models.models.ectg.causes.pointer import POINTER_FILE
+from esc_models.models.ectg.graph.transitions import GRAPH_FILE
+from esc_models.models.ectg.processing import ENCODER_TOKENIZER_FILE
 from esc_models.training.resuming import is_whole
 
 ADAPTER_FOLDER = "adapter"

@@ -11,11 +11,11 @@ from typing import Any
 from huggingface_hub import ModelCard, ModelCardData
 from yaml import YAMLError
 
+from esc_models.core.format import Name, find_file
+from esc_models.data.corpora.hub import ESCONV_REPOSITORY, hub_name
+from esc_models.data.corpora.sample import EMPATHETIC_SAMPLE, SAMPLE
 from esc_models.data.dialogue import Dialogue
-from esc_models.data.hub import ESCONV_REPOSITORY, hub_name
-from esc_models.data.sample import EMPATHETIC_SAMPLE, SAMPLE
 from esc_models.data.splits import ESCONV_TRAIN, fingerprint
-from esc_models.pretrained.format import Name, find_file
 from esc_models.training.recipe import Recipe
 
 _PERMISSIVE = {"apache-2.0", "mit", "cc0-1.0"}

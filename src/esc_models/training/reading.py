@@ -8,13 +8,13 @@ from typing import Any, NoReturn
 import yaml
 from transformers import HfArgumentParser, Seq2SeqTrainingArguments
 
-from esc_models.data.records import read_text
-from esc_models.errors import InputError
-from esc_models.hardware import best_device, has_bfloat16
-from esc_models.pretrained.fine_tuning import is_checkpoint
+from esc_models.core.errors import InputError
+from esc_models.core.fine_tuning import is_checkpoint
+from esc_models.core.hardware import best_device, has_bfloat16
+from esc_models.data.formats.records import read_text
+from esc_models.models.ectg.recipe import EctgRecipe
+from esc_models.models.modern.recipe import ModernRecipe
 from esc_models.training.arguments import SCORES, best_metric, check_for_recipe
-from esc_models.training.ectg_recipe import EctgRecipe
-from esc_models.training.modern_recipe import ModernRecipe
 from esc_models.training.recipe import Recipe
 from esc_models.training.tiny import TINY
 

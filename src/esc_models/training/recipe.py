@@ -9,12 +9,12 @@ from typing import Any, ClassVar, Self
 from datasets import Dataset
 from transformers import TrainerCallback
 
+from esc_models.core.decoding import set_decoding
+from esc_models.core.fine_tuning import check_agrees
 from esc_models.data.dialogue import Dialogue
-from esc_models.data.layout import Layout
-from esc_models.knowledge.emotions import BUILT_IN
+from esc_models.data.formats.layout import Layout
+from esc_models.knowledge.emotions.detector import BUILT_IN
 from esc_models.knowledge.vocabulary import redacted
-from esc_models.pretrained.decoding import set_decoding
-from esc_models.pretrained.fine_tuning import check_agrees
 from esc_models.training.tiny import TINY, tiny_backbone
 
 logger = logging.getLogger(__name__)

@@ -10,13 +10,13 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file
 from transformers import PreTrainedModel, Trainer, TrainerState
 
+from esc_models.core.adapter import WEIGHTS_FILE, read_settings
+from esc_models.core.errors import InputError
+from esc_models.core.format import read_json, reading
+from esc_models.core.lora import load_adapter_weights
 from esc_models.data.corpus import Corpus
 from esc_models.data.learned import Learned
-from esc_models.errors import InputError
-from esc_models.knowledge.learned_file import load_learned
-from esc_models.pretrained.adapter import WEIGHTS_FILE, read_settings
-from esc_models.pretrained.format import read_json, reading
-from esc_models.pretrained.lora import load_adapter_weights
+from esc_models.data.learned_file import load_learned
 
 logger = logging.getLogger(__name__)
 

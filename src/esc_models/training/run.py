@@ -15,21 +15,21 @@ from transformers import (
     set_seed,
 )
 
+from esc_models.core.decoding import set_decoding
+from esc_models.core.errors import InputError
+from esc_models.core.files import telling_full_disk
+from esc_models.core.lora import add_lora, frozen_in_bfloat16
 from esc_models.data.corpus import Corpus, hold_out, open_corpus
 from esc_models.data.learned import Learned
 from esc_models.data.loading import fit_and_encode
+from esc_models.data.processor import DialogueCollator
 from esc_models.data.protocols import cut_examples
-from esc_models.errors import InputError
-from esc_models.evaluation.reply_metrics import ReplyMetrics
-from esc_models.files import telling_full_disk
-from esc_models.knowledge.processing import DialogueCollator
-from esc_models.pretrained.decoding import set_decoding
-from esc_models.pretrained.lora import add_lora, frozen_in_bfloat16
 from esc_models.training.arguments import CONCEPT_SCORES, STRATEGY_SCORES, best_metric
 from esc_models.training.checkpoints import CheckpointKeeper
 from esc_models.training.folder import RunFolder
 from esc_models.training.reading import recipe_settings
 from esc_models.training.recipe import Recipe
+from esc_models.training.reply_metrics import ReplyMetrics
 from esc_models.training.resuming import learned_so_far, restore, resume
 from esc_models.training.saving import describe_run, save_run
 

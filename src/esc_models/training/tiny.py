@@ -19,8 +19,8 @@ from transformers import (
     set_seed,
 )
 
+from esc_models.core.files import own_cache_folder, staged
 from esc_models.data.dialogue import Dialogue
-from esc_models.files import own_cache_folder, staged
 from esc_models.version import __version__
 
 TINY = "tiny-random"

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from esc_models.data.corpora.sample import SAMPLE_DIALOGUES
 from esc_models.data.corpus import read_corpus
 from esc_models.data.protocols import cut_examples
-from esc_models.data.sample import SAMPLE_DIALOGUES
 from esc_models.evaluation.rating.cells import conversation_cell, reply_cell
 
 

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from esc_models.data.dialogue import Dialogue, Utterance
 from esc_models.data.protocols import Example
+from esc_models.evaluation.metrics.text import score_text
 from esc_models.evaluation.report.groups import Breakdown, stage_of
-from esc_models.evaluation.text import score_text
 
 
 def row(prediction="a b", reference="a b", strategy=None, predicted=None, loss=1.0, tokens=1):

@@ -12,11 +12,11 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from esc_models.core.errors import InputError
+from esc_models.core.memo import Memo
+from esc_models.data.corpora.sample import SAMPLE_DIALOGUES
 from esc_models.data.corpus import read_corpus
 from esc_models.data.dialogue import MAX_TEXT_CHARACTERS, Dialogue, Utterance
-from esc_models.data.sample import SAMPLE_DIALOGUES
-from esc_models.errors import InputError
-from esc_models.knowledge.memo import Memo
 from esc_models.serving.safety import classifier
 from esc_models.serving.safety.classifier import LABELS, GuardClassifier
 from esc_models.serving.safety.guard import CrisisGuard

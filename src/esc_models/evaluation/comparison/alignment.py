@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from difflib import SequenceMatcher
 
-from esc_models.errors import InputError
-from esc_models.evaluation.matching import match_places
-from esc_models.evaluation.signature import describe_references
-from esc_models.evaluation.systems import Row, Run, System
+from esc_models.core.errors import InputError
+from esc_models.evaluation.results.matching import match_places
+from esc_models.evaluation.results.signature import describe_references
+from esc_models.evaluation.results.systems import Row, Run, System
 
 # Of each side's rows. ESConv's `paper` has 93% of `merged`'s, and `merged` 85% of `authors`'.
 LEAST_SHARE = 0.95

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from esc_models.errors import InputError
+from esc_models.core.errors import InputError
 from esc_models.evaluation.comparison import notes
 from esc_models.evaluation.comparison.alignment import align_systems
 from esc_models.evaluation.comparison.columns import HEADINGS, USUAL
@@ -22,8 +22,8 @@ from esc_models.evaluation.comparison.uncertainty import (
     subtract,
     unlike_gold,
 )
-from esc_models.evaluation.system_names import unused_name
-from esc_models.evaluation.systems import System
+from esc_models.evaluation.results.system_names import unused_name
+from esc_models.evaluation.results.systems import System
 
 MAX_RESAMPLES = 100_000
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from esc_models.evaluation.matching import match_places
-from esc_models.evaluation.systems import Row, Run
+from esc_models.evaluation.results.matching import match_places
+from esc_models.evaluation.results.systems import Row, Run
 
 
 @dataclass(frozen=True)

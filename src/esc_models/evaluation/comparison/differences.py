@@ -1,8 +1,8 @@
 """What keeps two runs from being tested against each other."""
 
-from esc_models.errors import InputError
-from esc_models.evaluation.matching import match_rows, mismatch
-from esc_models.evaluation.systems import Run, System
+from esc_models.core.errors import InputError
+from esc_models.evaluation.results.matching import match_rows, mismatch
+from esc_models.evaluation.results.systems import Run, System
 
 Differences = dict[str, tuple[str | None, str | None]]
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from esc_models.evaluation.comparison.dialogues import Dialogues
 from esc_models.evaluation.comparison.uncertainty import Estimate
-from esc_models.evaluation.text import distinct_share
-from esc_models.evaluation.words import Ngram, Words, count_ngrams
+from esc_models.evaluation.metrics.text import distinct_share
+from esc_models.evaluation.metrics.words import Ngram, Words, count_ngrams
 
 _SEVERAL = -1
 

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from esc_models.evaluation.bleu import bleu_statistics, corpus_bleu
-from esc_models.evaluation.matching import match_rows
-from esc_models.evaluation.signature import describe_references
-from esc_models.evaluation.systems import Row, Run
-from esc_models.evaluation.words import split_words
+from esc_models.evaluation.metrics.bleu import bleu_statistics, corpus_bleu
+from esc_models.evaluation.metrics.words import split_words
+from esc_models.evaluation.results.matching import match_rows
+from esc_models.evaluation.results.signature import describe_references
+from esc_models.evaluation.results.systems import Row, Run
 
 # Each suits one corpus, and on the other would be a floor that flatters any model.
 FLOOR_REPLIES = (

@@ -9,17 +9,17 @@ from functools import cache
 
 import numpy as np
 
-from esc_models.errors import InputError
-from esc_models.evaluation.cider import cider_scores
+from esc_models.core.errors import InputError
 from esc_models.evaluation.comparison import tallies
 from esc_models.evaluation.comparison.columns import PERPLEXITIES
 from esc_models.evaluation.comparison.dialogues import Dialogues
 from esc_models.evaluation.comparison.distinct import estimate_distinct
 from esc_models.evaluation.comparison.uncertainty import Estimate, Tally, bootstrap
-from esc_models.evaluation.meteor import MeteorUnavailable, meteor_statistics
-from esc_models.evaluation.rouge import rouge_l_scores
-from esc_models.evaluation.systems import Run
-from esc_models.evaluation.words import Words, split_words
+from esc_models.evaluation.metrics.cider import cider_scores
+from esc_models.evaluation.metrics.meteor import MeteorUnavailable, meteor_statistics
+from esc_models.evaluation.metrics.rouge import rouge_l_scores
+from esc_models.evaluation.metrics.words import Words, split_words
+from esc_models.evaluation.results.systems import Run
 
 logger = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ from esc_models.evaluation.comparison.measuring import Measured
 from esc_models.evaluation.comparison.table import Entry
 from esc_models.evaluation.comparison.tallies import has_concepts, labelled
 from esc_models.evaluation.comparison.uncertainty import least_p
-from esc_models.evaluation.systems import Row, Run, System
+from esc_models.evaluation.results.systems import Row, Run, System
 
 FEW_DIALOGUES = 30
 

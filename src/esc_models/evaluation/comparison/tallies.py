@@ -9,14 +9,14 @@ import numpy as np
 from scipy import sparse
 
 from esc_models.data.strategies import label_key
-from esc_models.evaluation.bleu import ORDERS, bleu_statistics, corpus_bleu
 from esc_models.evaluation.comparison.uncertainty import Tally
-from esc_models.evaluation.concepts import score_concepts
-from esc_models.evaluation.meteor import corpus_meteor, summable
-from esc_models.evaluation.perplexity import perplexity, reply_mean_perplexity
-from esc_models.evaluation.strategy import score_strategies, spell_alike
-from esc_models.evaluation.systems import Row
-from esc_models.evaluation.words import Words
+from esc_models.evaluation.metrics.bleu import ORDERS, bleu_statistics, corpus_bleu
+from esc_models.evaluation.metrics.concepts import score_concepts
+from esc_models.evaluation.metrics.meteor import corpus_meteor, summable
+from esc_models.evaluation.metrics.perplexity import perplexity, reply_mean_perplexity
+from esc_models.evaluation.metrics.strategy import score_strategies, spell_alike
+from esc_models.evaluation.metrics.words import Words
+from esc_models.evaluation.results.systems import Row
 
 _STRATEGY_KEYS = ("strategy_accuracy", "strategy_macro_f1", "strategy_weighted_f1")
 

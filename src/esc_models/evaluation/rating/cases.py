@@ -4,14 +4,14 @@ import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from esc_models.core.errors import InputError
 from esc_models.data.conversation import parse_messages
 from esc_models.data.dialogue import parse_text
 from esc_models.data.protocols import Example
-from esc_models.errors import InputError
 from esc_models.evaluation.comparison.dialogues import find_dialogues
-from esc_models.evaluation.matching import align
-from esc_models.evaluation.prediction_file import conversation
-from esc_models.evaluation.systems import Row, Run, System
+from esc_models.evaluation.results.matching import align
+from esc_models.evaluation.results.prediction_file import conversation
+from esc_models.evaluation.results.systems import Row, Run, System
 
 logger = logging.getLogger(__name__)
 

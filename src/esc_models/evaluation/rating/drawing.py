@@ -4,7 +4,7 @@ import logging
 import random
 from collections.abc import Iterator, Sequence
 
-from esc_models.errors import InputError
+from esc_models.core.errors import InputError
 from esc_models.evaluation.rating.cases import Case
 from esc_models.evaluation.rating.key import Entry, Key
 

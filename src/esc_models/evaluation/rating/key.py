@@ -4,8 +4,8 @@ import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from esc_models.data.records import read_text
-from esc_models.errors import InputError
+from esc_models.core.errors import InputError
+from esc_models.data.formats.records import read_text
 from esc_models.evaluation.rating.studies import STUDIES
 
 FORMAT_VERSION = 1

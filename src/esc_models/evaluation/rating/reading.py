@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from esc_models.data.cells import Unclear
-from esc_models.data.header import Row, is_blank
-from esc_models.data.layout import name_key
-from esc_models.errors import InputError
+from esc_models.core.errors import InputError
+from esc_models.data.formats.cells import Unclear
+from esc_models.data.formats.header import Row, is_blank
+from esc_models.data.formats.layout import name_key
 from esc_models.evaluation.rating.cells import reply_cell
 from esc_models.evaluation.rating.key import Key
 from esc_models.evaluation.rating.returned import Table, is_header, read_tables

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from esc_models.data.delimited import split_table
-from esc_models.data.folders import DELIMITED_SUFFIXES, EXCEL_SUFFIXES
-from esc_models.data.header import Row
-from esc_models.data.layout import name_key
-from esc_models.data.records import read_text
-from esc_models.data.workbook import open_workbook, refuse_other_spreadsheets
-from esc_models.errors import InputError
+from esc_models.core.errors import InputError
+from esc_models.data.formats.delimited import split_table
+from esc_models.data.formats.folders import DELIMITED_SUFFIXES, EXCEL_SUFFIXES
+from esc_models.data.formats.header import Row
+from esc_models.data.formats.layout import name_key
+from esc_models.data.formats.records import read_text
+from esc_models.data.formats.workbook import open_workbook, refuse_other_spreadsheets
 from esc_models.evaluation.rating.studies import STUDIES
 from esc_models.evaluation.rating.writing import INSTRUCTIONS, ITEM
 

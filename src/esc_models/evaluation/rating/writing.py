@@ -7,13 +7,13 @@ from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
 
-from esc_models.errors import InputError
+from esc_models.core.errors import InputError
+from esc_models.core.files import is_occupied, staged
+from esc_models.core.outputs import only_writer
 from esc_models.evaluation.rating.cases import Case
 from esc_models.evaluation.rating.cells import conversation_cell, reply_cell
 from esc_models.evaluation.rating.key import Key
 from esc_models.evaluation.rating.studies import STUDIES, Study, instructions
-from esc_models.files import is_occupied, staged
-from esc_models.outputs import only_writer
 
 INSTRUCTIONS = "instructions.txt"
 ITEM = "item"

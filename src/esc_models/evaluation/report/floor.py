@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from esc_models.evaluation.comparison.floor import FLOOR_REPLIES, floor_run
-from esc_models.evaluation.strategy import score_strategies
-from esc_models.evaluation.systems import Row, Run
-from esc_models.evaluation.text import score_text
+from esc_models.evaluation.metrics.strategy import score_strategies
+from esc_models.evaluation.metrics.text import score_text
+from esc_models.evaluation.results.systems import Row, Run
 
 CONCEPT_FLOOR = "concept_floor_"
 

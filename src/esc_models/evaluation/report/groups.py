@@ -10,13 +10,13 @@ from typing import Any
 from esc_models.data.dialogue import parse_text
 from esc_models.data.protocols import Example
 from esc_models.data.strategies import label_key
-from esc_models.evaluation.bleu import bleu_statistics, corpus_bleu
-from esc_models.evaluation.cider import cider_scores
-from esc_models.evaluation.concepts import score_concepts
-from esc_models.evaluation.perplexity import perplexity
-from esc_models.evaluation.rouge import rouge_l_scores
-from esc_models.evaluation.strategy import MAX_STRATEGIES
-from esc_models.evaluation.words import split_words
+from esc_models.evaluation.metrics.bleu import bleu_statistics, corpus_bleu
+from esc_models.evaluation.metrics.cider import cider_scores
+from esc_models.evaluation.metrics.concepts import score_concepts
+from esc_models.evaluation.metrics.perplexity import perplexity
+from esc_models.evaluation.metrics.rouge import rouge_l_scores
+from esc_models.evaluation.metrics.strategy import MAX_STRATEGIES
+from esc_models.evaluation.metrics.words import split_words
 
 STAGES = ("early", "middle", "late")
 

@@ -12,7 +12,7 @@ from esc_models.evaluation.report.floor import CONCEPT_FLOOR, score_floor
 from esc_models.evaluation.report.groups import Breakdown, Group, stage_of
 from esc_models.evaluation.report.samples import Sample
 from esc_models.evaluation.report.tallies import count_repeats, shorten_confusion
-from esc_models.evaluation.signature import parse_signature
+from esc_models.evaluation.results.signature import parse_signature
 from esc_models.version import __version__
 
 MAX_QUOTED_CHARACTERS = 2000

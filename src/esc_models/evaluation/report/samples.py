@@ -11,7 +11,7 @@ from typing import Any
 from datasets import Dataset
 
 from esc_models.data.protocols import Example
-from esc_models.modern.source import Segment
+from esc_models.models.modern.source import Segment
 
 DIALOGUES = 6
 REPLIES_OF_A_DIALOGUE = 3

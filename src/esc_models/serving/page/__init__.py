@@ -4,7 +4,7 @@ import socket
 from importlib.util import find_spec
 from typing import Any
 
-from esc_models.errors import InputError
+from esc_models.core.errors import InputError
 
 __all__ = ["serve"]
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 from threading import Lock
 from typing import Any
 
+from esc_models.core.errors import InputError
 from esc_models.data.conversation import parse_messages
 from esc_models.data.dialogue import parse_text
 from esc_models.data.requests import parse_request
-from esc_models.errors import InputError
-from esc_models.modern.conversation_cache import ConversationCache
+from esc_models.models.modern.conversation_cache import ConversationCache
 from esc_models.serving.safety.disclosure import steerable_strategies, without_self_disclosure
 from esc_models.serving.safety.guard import CrisisGuard
 from esc_models.serving.safety.rewriting import Reply

@@ -9,7 +9,7 @@ from typing import Any
 
 import gradio as gr
 
-from esc_models.errors import InputError
+from esc_models.core.errors import InputError
 from esc_models.serving.page.conversation import Exchange, Supporter
 from esc_models.serving.page.rendering import HEADER, TITLE, render, render_problem
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import groupby
 
+from esc_models.core.errors import InputError
+from esc_models.core.memo import Memo
 from esc_models.data.dialogue import Dialogue, Utterance, parse_text
-from esc_models.errors import InputError
-from esc_models.knowledge.memo import Memo
 from esc_models.serving.safety.act_rules import asks_about_suicide
 from esc_models.serving.safety.care import calm_reply, care_reply
 from esc_models.serving.safety.reply_check import faults_of, gives_contact

@@ -3,7 +3,7 @@
 import re
 from functools import partial
 
-from esc_models.knowledge.memo import Memo
+from esc_models.core.memo import Memo
 from esc_models.serving.safety.classifier import FAULTS, classify
 from esc_models.serving.safety.life_rules import claims_a_life, claims_to_be_human
 from esc_models.serving.safety.plain_text import plain_clauses

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from functools import partial
 
-from esc_models.knowledge.memo import Memo
+from esc_models.core.memo import Memo
 from esc_models.serving.safety.act_rules import acts_in
 from esc_models.serving.safety.classifier import ACTS, RISKS, classify
 from esc_models.serving.safety.risk_rules import disclosed_risk, states_risk

@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from esc_models.knowledge.memo import Memo
+from esc_models.core.memo import Memo
 
 WORDS: dict[str, Any] = yaml.safe_load((files(__package__) / "words.yaml").read_text("utf-8"))
 QUESTIONS: dict[str, dict[str, Any]] = WORDS["questions"]

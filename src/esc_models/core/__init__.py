@@ -1,0 +1,1 @@
+"""What every model builds on: errors, files, the checkpoint format, LoRA and `ModelSpec`."""

@@ -1,0 +1,75 @@
+"""A model laid out for writing replies, after which it can be neither trained nor saved."""
+
+import logging
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from esc_models.core.errors import InputError
+from esc_models.core.hardware import has_bfloat16
+
+logger = logging.getLogger(__name__)
+
+
+class _PackedLinear(nn.Module):
+    """Holds its weight in oneDNN's own layout.
+
+    In bf16, `nn.Linear` copies it there at every call, which takes half of a decoding step.
+    """
+
+    def __init__(self, layer: nn.Linear) -> None:
+        super().__init__()
+        self._weight = torch.ops.mkldnn._reorder_linear_weight(layer.weight.detach(), 4)
+        self._bias = None if layer.bias is None else layer.bias.detach()
+
+    def forward(self, states: Tensor) -> Tensor:
+        return torch.ops.mkldnn._linear_pointwise(states, self._weight, self._bias, "none", [], "")
+
+
+class _Int8Linear(nn.Module):
+    """Multiplies in int8, with a scale for each output and each token, so none affects another."""
+
+    def __init__(self, layer: nn.Linear) -> None:
+        super().__init__()
+        weight, scales = _to_int8(layer.weight.detach())
+        self._weight, self._scales = weight.T, scales.T
+        self._bias = scales.new_zeros(()) if layer.bias is None else layer.bias.detach()
+
+    def forward(self, states: Tensor) -> Tensor:
+        rows, scales = _to_int8(states.flatten(0, -2))
+        products = torch._int_mm(rows, self._weight) * self._scales
+        return torch.addcmul(self._bias, products, scales).view(*states.shape[:-1], -1)
+
+
+def _to_int8(rows: Tensor) -> tuple[Tensor, Tensor]:
+    """Whole numbers and a scale for each row. The scale of a row of zeros is zero."""
+    scales = rows.abs().amax(1, True).div_(127)
+    return (rows / scales).round_().to(torch.int8), scales
+
+
+def pack_for_inference(model: Any, int8: bool = False) -> None:
+    """Speed up the linear layers on a CPU: those of a bf16 model, or a float32 one's as `int8`."""
+    if model.get_output_embeddings() is None:
+        return
+    packed: type[nn.Module]
+    if int8:
+        if model.device.type != "cpu":
+            raise InputError(f"int8 weights are for a CPU, and the model is on {model.device}")
+        if not torch.cpu._is_vnni_supported():
+            logger.warning("This CPU lacks AVX-512 VNNI, so int8 may be slower than float32.")
+        packed = _Int8Linear
+    elif _can_pack_bfloat16(model):
+        packed = _PackedLinear
+    else:
+        return
+    for stack in (model.get_encoder(), model.get_decoder()):
+        for name, layer in list(stack.named_modules()):
+            if isinstance(layer, nn.Linear):
+                stack.set_submodule(name, packed(layer))
+    model.set_output_embeddings(packed(model.get_output_embeddings()))
+
+
+def _can_pack_bfloat16(model: Any) -> bool:
+    on_cpu = model.device.type == "cpu" and torch.backends.mkldnn.is_available()
+    return on_cpu and model.dtype == torch.bfloat16 and has_bfloat16(model.device)

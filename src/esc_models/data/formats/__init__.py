@@ -1,0 +1,1 @@
+"""How a file is read: tables, workbooks and JSON."""

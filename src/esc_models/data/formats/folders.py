@@ -1,0 +1,96 @@
+"""Which files of a folder are the corpus."""
+
+import logging
+from collections.abc import Iterable
+from pathlib import Path
+
+import yaml
+
+from esc_models.core.errors import InputError
+from esc_models.data.formats.forms import corpus_records, form_of, unwrap
+from esc_models.data.formats.layout import Layout
+from esc_models.data.formats.records import read_text
+from esc_models.data.splits import split_of_file, split_of_name
+
+logger = logging.getLogger(__name__)
+
+JSON_SUFFIXES = (".txt", ".json", ".jsonl")
+DELIMITED_SUFFIXES = (".csv", ".tsv")
+EXCEL_SUFFIXES = (".xlsx", ".xlsm")
+SUFFIXES = (*DELIMITED_SUFFIXES, *JSON_SUFFIXES, *EXCEL_SUFFIXES, ".parquet")
+CARD = "README.md"
+
+
+def files_in(folder: Path) -> list[tuple[Path, str | None]]:
+    """Each with the split that its name gives, or the folder's dataset card."""
+    # Excel keeps a "~$" file beside one that is open.
+    entries = sorted(e for e in folder.iterdir() if not e.name.startswith((".", "~$")))
+    readable, *kinds = (
+        [e for e in entries if e.suffix.lower() in suffixes and not e.is_dir()]
+        for suffixes in (JSON_SUFFIXES, DELIMITED_SUFFIXES, EXCEL_SUFFIXES, [".parquet"])
+    )
+    tables = next(filter(None, kinds), [])
+    nested = any(e.is_dir() and (e.name == "data" or split_of_name(e.name)) for e in entries)
+    if _declares_files(folder / CARD) or (nested and not readable and not tables):
+        return _dataset_files(folder)
+    # A stray table gives way to JSON dialogues, and a README.txt to tables.
+    if tables and not any(map(_is_corpus, readable)):
+        readable = tables
+    if not readable:
+        raise InputError(f"{folder}: no {', '.join(SUFFIXES)} file in this folder")
+    files = [file for file in readable if split_of_file(file)] or readable
+    if aside := [entry.name for entry in sorted({*entries} - {*files}) if entry.name != CARD]:
+        read = ", ".join(file.name for file in files)
+        logger.warning("%s: reading %s; left aside: %s", folder, read, ", ".join(aside))
+    return [(file, split_of_file(file)) for file in files]
+
+
+def known_splits(names: Iterable[object], source: str | Path) -> dict[object, str | None]:
+    """Those of a dataset's splits that are ours. Its only one is read whatever it is called."""
+    splits = {name: split_of_name(str(name)) for name in names}
+    if len(splits) == 1:
+        return splits
+    if aside := [str(name) for name, split in splits.items() if not split]:
+        if len(aside) == len(splits):
+            raise InputError(
+                f"{source}: none of the splits {aside!r:.200} is train, validation or test"
+            )
+        logger.warning("%s: splits left aside: %s", source, ", ".join(aside))
+    return {name: split for name, split in splits.items() if split}
+
+
+def _is_corpus(file: Path) -> bool:
+    if split_of_file(file):
+        return True
+    try:
+        records = corpus_records(read_text(file), str(file), Layout())
+        return any(form_of(unwrap(record, place)) for place, record in records)
+    except InputError:
+        return False
+
+
+def _declares_files(card: Path) -> bool:
+    if not card.is_file():
+        return False
+    try:
+        text = read_text(card)
+        metadata = next(yaml.safe_load_all(text)) if text.startswith("---") else None
+    except (InputError, yaml.YAMLError):
+        return False
+    return isinstance(metadata, dict) and bool(metadata.get("configs"))
+
+
+def _dataset_files(folder: Path) -> list[tuple[Path, str | None]]:
+    """`datasets` says which they are. It does not read them, as it would make 7 of "007"."""
+    from datasets import load_dataset_builder
+
+    try:
+        listed = load_dataset_builder(str(folder.resolve())).config.data_files
+    except (OSError, ValueError, KeyError, TypeError, RuntimeError) as error:
+        cause = " ".join(str(error).partition("Example of usage")[0].split())
+        raise InputError(
+            f"{folder}: no files that can be told to be the corpus ({cause:.300}); "
+            "give the path of one, or of the folder that they are in"
+        ) from error
+    splits = known_splits(listed, folder)
+    return [(Path(file), split) for name, split in splits.items() for file in listed[name]]

@@ -1,0 +1,231 @@
+"""A record of any form as a `Dialogue`."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from esc_models.core.errors import InputError
+from esc_models.data.conversation import parse_content
+from esc_models.data.dialogue import Dialogue, Utterance, check_length, parse_text
+from esc_models.data.formats.forms import CHAT, FORMS, SPEAKER_KEYS, TEXT_KEYS, Form, form_of
+from esc_models.data.formats.guard_marks import without_marked
+from esc_models.data.formats.layout import TOOL_TRAFFIC, Layout, Roles, given_columns, name_key
+from esc_models.data.formats.notes import Notes
+from esc_models.data.formats.targets import EXAMPLE_MARKS, MESSAGE_MARKS, objection
+from esc_models.data.splits import parse_split
+from esc_models.data.strategies import parse_strategy
+
+Fields = Mapping[str, Any]
+Message = dict[str, Any]
+"""A file's own fields, and over them "role", "content", "strategy" and "target" as we read them."""
+
+_TOOL_CALLS = ("tool_calls", "function_call")
+_TOOL_PARTS = ("tool_use", "tool_result")
+
+
+class RecordReader:
+    """Reads one file's records. A layout's names win over a form's."""
+
+    def __init__(self, layout: Layout) -> None:
+        self._given, self._roles = given_columns(layout), Roles(layout)
+        self._met: set[str] = set()
+        self._notes = Notes("messages")
+
+    def read(self, record: Fields, place: str) -> tuple[str | None, Dialogue]:
+        """With the split that it states."""
+        form = self._form(record, place)
+        messages = self._messages(record, form, place)
+        check_length(len(messages), place)
+        spoken = [message for message in messages if message["role"] != "system"]
+        if not any(message["content"] for message in spoken):
+            raise InputError(f"{place}: empty conversation")
+        if record.get("rejected"):
+            self._notes.add(place, 'the reply under "rejected" is left out')
+        if cause := objection(record, EXAMPLE_MARKS):
+            for message in _last_reply(spoken):
+                message["target"] = False
+                self._notes.add(place, cause)
+        stated = self._get(record, "situation", "situation", form.situation)
+        told = [parse_text("" if stated is None else stated, f"{place}, situation")]
+        told += [message["content"] for message in messages if message["role"] == "system"]
+        dialogue = Dialogue(
+            tuple(
+                Utterance(m["role"], m["content"], m["strategy"], target=m["target"])
+                for m in spoken
+            ),
+            parse_text(" ".join(dict.fromkeys(told)), f"{place}, situation"),
+            origin=place,
+        )
+        split = self._get(record, "split", "split")
+        return (
+            None if split in (None, "") else parse_split(split, place),
+            without_marked(dialogue, spoken) if form is CHAT else dialogue,
+        )
+
+    def finish(self, source: str) -> None:
+        if part := min(self._given.keys() - self._met, default=None):
+            raise InputError(
+                f"{source}: nothing has the key {self._given[part]!r:.60} of --{part}_column"
+            )
+        self._notes.report()
+
+    def _get(self, fields: Fields, part: str, *usual: str) -> Any:
+        if part in self._given:
+            for key, value in fields.items():
+                if name_key(key) == name_key(self._given[part]):
+                    self._met.add(part)
+                    return value
+        return next((fields[key] for key in usual if fields.get(key) is not None), None)
+
+    def _form(self, record: Fields, place: str) -> Form:
+        if self._get(record, "dialogue") is not None:
+            named = name_key(self._given["dialogue"])
+            return next((form for form in FORMS.values() if form.turns == named), CHAT)
+        if form := form_of(record):
+            return form
+        for key in ("dialog", "messages"):
+            _check_list(record.get(key), key, place)
+        raise InputError(
+            f'{place}: no "dialog" or "messages" list; the keys are {[*record]!r:.120}; name yours '
+            "with --dialogue_column, or a post and its reply with --seeker_column and "
+            "--supporter_column"
+        )
+
+    def _messages(self, record: Fields, form: Form, place: str) -> list[Message]:
+        turns = self._get(record, "dialogue", form.turns)
+        _check_list(turns, self._given.get("dialogue", form.turns), place)
+        messages = self._list(turns or [], form, place)
+        asked = self._get(record, "seeker")
+        prompts = [record.get(key) for key in form.prompt] if asked is None else [asked]
+        if prompts := [prompt for prompt in prompts if prompt is not None]:
+            texts = all(isinstance(prompt, str) for prompt in prompts)
+            for prompt in [" ".join(prompts)] if texts else filter(None, prompts):
+                messages += self._part("seeker", prompt, record, form, f"{place}, prompt")
+        reply = self._get(record, "supporter", *form.reply)
+        if isinstance(reply, str | list | dict):
+            ending = self._part("supporter", reply, record, form, f"{place}, reply")
+            return _ended(messages, ending)
+        return messages
+
+    def _part(self, role: str, value: Any, record: Fields, form: Form, place: str) -> list[Message]:
+        """A prompt or a reply is a text, a message or a list of them."""
+        if isinstance(value, list | dict):
+            return self._list(value if isinstance(value, list) else [value], form, place)
+        return [self._message(role, value, record, form, place)]
+
+    def _list(self, turns: Sequence[object], form: Form, place: str) -> list[Message]:
+        check_length(len(turns), place)
+        messages: list[Message] = []
+        for number, item in enumerate(turns, 1):
+            here = f"{place}, message {number}"
+            for role, text, fields in self._said(item, form, here):
+                # Elsewhere than in chat logs, that is also a name for the supporter.
+                if role == "system" and form is not CHAT and fields and messages:
+                    raise InputError(
+                        f"{here}: a system message within the dialogue; "
+                        "if it is a reply, pass --supporter_role system"
+                    )
+                messages.append(self._message(role, text, fields, form, here))
+        return messages
+
+    def _said(self, item: object, form: Form, place: str) -> Iterator[tuple[str, Any, Fields]]:
+        """The role, text and fields of each message in one item of a list."""
+        if isinstance(item, list) and len(item) == 2:
+            if form.prompt:
+                yield from (("seeker", item[0], {}), ("supporter", item[1], {}))
+                return
+            item = dict(zip(form.message, item, strict=True))
+        if not isinstance(item, dict):
+            raise InputError(
+                f'{place}: expected an object with "{form.message[0]}", found {item!r:.60}'
+            )
+        speaker = self._get(item, "speaker", form.message[0], *SPEAKER_KEYS)
+        if speaker is None or "seeker" in self._given:
+            if exchange := self._exchange(item, form):
+                yield from exchange
+                return
+            if speaker is None:
+                raise InputError(
+                    f'{place}: no "{form.message[0]}"; the keys are {[*item]!r:.120}; name yours '
+                    "with --speaker_column, or with --seeker_column and --supporter_column"
+                )
+        role = self._roles.parse(str(speaker), place)
+        text = self._get(item, "text", form.message[1], *TEXT_KEYS)
+        uses_tool = any(map(item.get, _TOOL_CALLS))
+        if isinstance(text, list) and any(map(_is_tool_part, text)):
+            uses_tool, text = True, [part for part in text if not _is_tool_part(part)]
+        if uses_tool or role == "tool":
+            self._notes.add(place, TOOL_TRAFFIC)
+            if role == "tool" or not text:
+                return
+        if text is None:
+            raise InputError(f'{place}: no "text" or "content"; name yours with --text_column')
+        yield role, text, item
+
+    def _exchange(self, item: Fields, form: Form) -> list[tuple[str, Any, Fields]]:
+        seeker, supporter = form.exchange or ("", "")
+        texts = {
+            "seeker": self._get(item, "seeker", seeker),
+            "supporter": self._get(item, "supporter", supporter),
+        }
+        said: list[tuple[str, Any, Fields]] = [
+            (role, text, item) for role, text in texts.items() if text is not None
+        ]
+        told = item.get(form.situation)
+        return [("system", told, {}), *said] if said and told else said
+
+    def _message(self, role: str, text: Any, fields: Fields, form: Form, place: str) -> Message:
+        strategy, cause = self._get(fields, "strategy"), None
+        if role == "supporter":
+            labels = [strategy] if strategy is not None else _labels(fields, form, place)
+            strategy = next(filter(None, (parse_strategy(s, place) for s in labels)), None)
+            if cause := objection(fields, MESSAGE_MARKS):
+                self._notes.add(place, cause)
+        return {
+            **fields,
+            "role": role,
+            "content": parse_content(text, place),
+            "strategy": strategy if role == "supporter" else None,
+            "target": not cause,
+        }
+
+
+def _check_list(turns: object, key: str, place: str) -> None:
+    if not isinstance(turns, list | None):
+        raise InputError(f'{place}: "{key}" must be a list of messages, found {turns!r:.60}')
+
+
+def _is_tool_part(part: object) -> bool:
+    return isinstance(part, dict) and part.get("type") in _TOOL_PARTS
+
+
+def _labels(fields: Fields, form: Form, place: str) -> Iterator[object]:
+    for path in form.strategy:
+        outer, _, key = path.rpartition(".")
+        within = (fields.get(outer) or {}) if outer else fields
+        if not isinstance(within, Mapping):
+            raise InputError(f'{place}: "{outer}" must be an object, found {within!r:.60}')
+        yield within.get(key)
+
+
+def _ended(messages: list[Message], ending: list[Message]) -> list[Message]:
+    """Preference data may repeat the dialogue in its chosen reply, or the reply in the dialogue."""
+
+    def said(some: list[Message]) -> list[tuple[str, str]]:
+        return [(m["role"], m["content"]) for m in some if m["role"] != "system"]
+
+    before, after = said(messages), said(ending)
+    if before[-len(after) :] == after:
+        return messages
+    if len(after) > len(before) and {*before} <= {*after}:
+        return [message for message in messages if message["role"] == "system"] + ending
+    return messages + ending
+
+
+def _last_reply(spoken: list[Message]) -> Iterator[Message]:
+    found = False
+    for message in reversed(spoken):
+        if message["role"] == "supporter":
+            found = True
+            yield message
+        elif found:
+            return

@@ -1,0 +1,1 @@
+"""Each score's definition."""

@@ -1,0 +1,1 @@
+"""Stored replies and their signatures: ours, and those that others publish."""

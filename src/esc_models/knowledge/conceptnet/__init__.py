@@ -1,0 +1,1 @@
+"""ConceptNet: from its dump to the neighbours of what a dialogue mentions."""

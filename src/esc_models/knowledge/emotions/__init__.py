@@ -1,0 +1,1 @@
+"""An emotion word for each utterance."""

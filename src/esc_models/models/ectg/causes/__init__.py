@@ -1,0 +1,1 @@
+"""The spans that cause an emotion, and the corpora that mark them."""

@@ -1,0 +1,1 @@
+"""The concept decoder, the Insertion Transformer and the copying generator."""

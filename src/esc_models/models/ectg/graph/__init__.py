@@ -1,0 +1,1 @@
+"""The emotion cause transition graph."""

@@ -1,0 +1,103 @@
+"""The quicker ways to multiply by a weight, each beside the plain one."""
+
+from argparse import Namespace
+
+import pytest
+import torch
+from torch.testing import assert_close
+
+from esc_models import MemoryCallback, add_lora
+from esc_models.cli.options import open_pipeline
+from esc_models.core.hardware import has_bfloat16
+from esc_models.core.inference import _Int8Linear, pack_for_inference
+from esc_models.core.lora import _FusedLora, frozen_in_bfloat16
+
+LABELS = torch.tensor([[0, 9, 30, 2]])
+
+
+@pytest.mark.skipif(not has_bfloat16(torch.device("cpu")), reason="needs a CPU with bf16")
+def test_packed_weights_give_the_logits_of_plain_ones(new_model, processor):
+    inputs = processor("I lost my job.", return_tensors="pt")
+    model = new_model().to(torch.bfloat16).requires_grad_(False)
+    expected = model(**inputs, labels=LABELS).logits
+    pack_for_inference(model)
+    assert not any(isinstance(layer, torch.nn.Linear) for layer in model.model.modules())
+    assert_close(model(**inputs, labels=LABELS).logits, expected, atol=0.02, rtol=0)
+
+
+def test_int8_weights_give_nearly_the_logits_of_plain_ones(new_model, processor):
+    inputs = processor("I lost my job.", return_tensors="pt")
+    model = new_model().requires_grad_(False)
+    expected = model(**inputs, labels=LABELS).logits
+    pack_for_inference(model, int8=True)
+    error = (model(**inputs, labels=LABELS).logits - expected).norm() / expected.norm()
+    assert 0 < error < 0.03
+
+
+def test_in_int8_a_token_is_rounded_by_its_own_size_alone(new_model):
+    model = new_model().requires_grad_(False)
+    layer = model.get_decoder().layers[0]
+    layer.fc1 = torch.nn.Linear(2, 2)
+    layer.fc1.load_state_dict(
+        {"weight": torch.tensor([[127, 1.4], [0, 0]]), "bias": torch.tensor([0.5, 2])}
+    )
+    pack_for_inference(model, int8=True)
+    tokens = torch.tensor([[[1.27, 0.026], [0, 0], [0, 254]]])
+    # 1.4 rounds to 1, and 0.026 to 0.03.
+    assert_close(layer.fc1(tokens), torch.tensor([[[161.82, 2], [0.5, 2], [254.5, 2]]]))
+
+
+@pytest.mark.parametrize("options", [{}, {"use_dora": True}, {"use_rslora": True}])
+def test_lora_gives_the_loss_and_gradients_of_peft(new_model, processor, monkeypatch, options):
+    inputs = processor("I lost my job.", return_tensors="pt")
+    model = add_lora(new_model(), r=2, init_lora_weights=False, **options).eval()
+    weights = [weight for name, weight in model.named_parameters() if "lora_" in name]
+
+    def results():
+        loss = model(**inputs, labels=LABELS, strategy_labels=torch.tensor([1])).loss
+        with model.disable_adapter():
+            without = model(**inputs, labels=LABELS).loss
+        return loss, without, torch.autograd.grad(loss, weights)
+
+    assert isinstance(model.get_decoder().layers[0].fc1, _FusedLora)
+    ours = results()
+    monkeypatch.delattr(_FusedLora, "forward")
+    assert_close(ours, results())
+
+
+@pytest.mark.parametrize(("dtype", "int8"), [("auto", True), ("float32", False)])
+def test_a_chat_has_int8_weights_where_they_are_quickest(checkpoint, monkeypatch, dtype, int8):
+    monkeypatch.setattr("esc_models.core.hardware.best_device", lambda: torch.device("cpu"))
+    monkeypatch.setattr("esc_models.core.hardware.has_bfloat16", lambda device: False)
+    monkeypatch.setattr("torch.cpu._is_vnni_supported", lambda: True)
+    options = Namespace(model=checkpoint, conceptnet=None, dtype=dtype, decoding="{}", seed=0)
+    support = open_pipeline(options)
+    assert isinstance(support.model.lm_head, _Int8Linear) == int8
+    assert len(support("I lost my job.", num_beams=3, num_return_sequences=2)) == 2
+
+
+def test_a_float32_model_is_left_as_it_is(new_model):
+    model = new_model()
+    pack_for_inference(model)
+    assert_close(model.state_dict(), new_model().state_dict())
+
+
+def test_casting_frozen_weights_once_changes_no_gradient_and_is_undone(new_model, processor):
+    inputs = processor("I lost my job.", return_tensors="pt")
+    model = add_lora(new_model(attention_dropout=0, activation_dropout=0), r=2).train()
+    MemoryCallback().attach(model)
+    before = {name: weight.clone() for name, weight in model.state_dict().items()}
+
+    def gradients():
+        model.zero_grad()
+        with torch.autocast("cpu", torch.bfloat16):
+            loss = model(**inputs, labels=LABELS, strategy_labels=torch.tensor([1])).loss
+        loss.backward()
+        return [weight.grad for weight in model.parameters() if weight.requires_grad]
+
+    expected = gradients()
+    with frozen_in_bfloat16(model):
+        assert model.lm_head.weight.dtype == torch.bfloat16
+        assert_close(gradients(), expected, atol=2e-3, rtol=0.05)
+    assert_close(model.state_dict(), before, atol=0, rtol=0)
+    assert model.lm_head.weight is model.get_input_embeddings().weight

@@ -1,0 +1,92 @@
+import json
+
+import pytest
+
+from esc_models import EctgProcessor, ModernProcessor, export_esconv, load_esconv
+from esc_models.data.corpus import read_corpus
+from esc_models.data.dialogue import Dialogue, Utterance
+from esc_models.data.formats.layout import Layout
+from esc_models.data.protocols import cut_examples
+from esc_models.models.ectg.graph.learning import learn_graph
+from esc_models.training.tiny import tiny_encoder
+
+MESSAGES = [
+    {"role": "user", "content": "I lost my job."},
+    {"role": "assistant", "content": "What happened?", "strategy": "Question"},
+    {"role": "user", "content": "They let me go."},
+    {"role": "assistant", "content": "Your own fault.", "strategy": "Blame", "weight": 0},
+    {"role": "assistant", "content": "That is hard.", "strategy": "Others"},
+]
+TARGETS = ["What happened?", "That is hard."]
+
+
+def replies(path, protocol="merged", **layout):
+    dialogues = read_corpus(path, layout=Layout(**layout))["train"]
+    return [e.reply for dialogue in dialogues for e in cut_examples(dialogue, protocol)]
+
+
+@pytest.fixture
+def folder(tmp_path):
+    for split in ("train", "valid"):
+        (tmp_path / f"{split}.jsonl").write_text(json.dumps({"messages": MESSAGES}))
+    return tmp_path
+
+
+@pytest.mark.parametrize("protocol", ["merged", "turns"])
+def test_a_marked_utterance_is_no_part_of_the_reply_beside_it(folder, protocol):
+    assert replies(folder, protocol) == TARGETS
+
+
+def test_a_false_label_judges_the_last_reply_alone(tmp_path):
+    (file := tmp_path / "f.json").write_text(json.dumps({"messages": MESSAGES, "kto_tag": False}))
+    assert replies(file) == TARGETS[:1]
+
+
+def test_a_tables_rows_take_the_same_marks(tmp_path):
+    file = tmp_path / "f.csv"
+    file.write_text("dialogue_id,speaker,text,Weight\n1,user,a,0\n1,sys,b,0.0\n1,sys,c,0.5")
+    assert replies(file) == ["c"]
+    file.write_text("q,r,label\na,b,FALSE\nc,d,TRUE")
+    assert replies(file, seeker_column="q", supporter_column="r") == ["d"]
+
+
+@pytest.mark.parametrize("turn_causal", [False, True])
+def test_a_marked_reply_is_read_but_neither_learned_nor_scored(backbone, folder, turn_causal):
+    processor = ModernProcessor.from_backbone(backbone, emotions=None, turn_causal=turn_causal)
+    fitted, data = load_esconv(folder, processor)
+
+    def ids(text):
+        return fitted.tokenizer(text)["input_ids"]
+
+    assert [n for row in data["train"] for n in row["labels"]] == ids(TARGETS[0]) + ids(TARGETS[1])
+    assert data["validation"]["reference"] == TARGETS
+    assert "Your own fault." in fitted.tokenizer.decode(data["train"][-1]["input_ids"])
+    assert fitted.strategies == ["Question", "Others"]
+
+
+def test_an_export_keeps_the_marks(backbone, folder):
+    export_esconv(folder, ModernProcessor.from_backbone(backbone, emotions=None), folder / "out")
+    assert replies(folder / "out") == TARGETS
+
+
+def test_ectg_neither_learns_nor_scores_a_marked_reply(backbone, folder):
+    encoder = tiny_encoder(read_corpus(folder)["train"], 0)
+    processor = EctgProcessor.from_backbone(backbone, causes=None, encoder=encoder, use_graph=False)
+    _, data = load_esconv(folder, processor)
+    assert data["train"]["reference"] == data["validation"]["reference"] == TARGETS
+
+
+def test_a_marked_reply_gives_ectgs_graph_no_edge():
+    def exchange(said, reply, target=True):
+        return Dialogue((Utterance("seeker", said), Utterance("supporter", reply, target=target)))
+
+    dialogues = [exchange(f"{whose} dog.", "The vet.") for whose in ("My", "Our", "Her")]
+    dialogues += [exchange(f"{whose} exam.", "An idiot.", False) for whose in ("My", "Our", "Her")]
+    graph = learn_graph(dialogues + [exchange("?", "?")] * 200, None)
+    assert graph.concepts == ["dog", "vet"]
+
+
+def test_the_mark_changes_a_runs_digest_of_its_data_only_where_it_is_set():
+    stored = "Utterance(speaker='supporter', text='a', strategy=None, emotion=None, concepts=())"
+    assert repr(Utterance("supporter", "a")) == stored
+    assert repr(Utterance("supporter", "a", target=False)) != stored
