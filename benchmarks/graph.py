@@ -8,7 +8,7 @@ from sklearn.metrics import roc_auc_score
 from esc_models import EctgProcessor
 from esc_models.data.corpus import EMPATHETIC_DIALOGUES, hold_out, open_corpus
 from esc_models.data.loading import encode_split
-from esc_models.evaluation.metrics.concepts import about_concepts
+from esc_models.models.ectg.graph.floor import about_concepts
 from esc_models.models.ectg.graph.vgae import split_links
 
 parser = argparse.ArgumentParser(description=__doc__)

@@ -10,6 +10,7 @@ from transformers import pipeline
 
 from esc_models import load_pretrained
 from esc_models.cli import main
+from esc_models.core import spec
 from esc_models.data.corpora.sample import EMPATHETIC_SAMPLE, SAMPLE_DIALOGUES, SAMPLE_GRAPH
 
 ROOT = Path(__file__).parents[1]
@@ -19,7 +20,7 @@ ROOT = Path(__file__).parents[1]
 def run(monkeypatch, capsys):
     def run(script, *arguments):
         monkeypatch.setattr("sys.argv", [script, *map(str, arguments)])
-        runpy.run_path(str(ROOT / "examples" / script))
+        runpy.run_path(str(ROOT / "examples" / script), run_name="__main__")
         return capsys.readouterr().out
 
     return run
@@ -27,7 +28,10 @@ def run(monkeypatch, capsys):
 
 def test_every_script_is_run_here():
     tested = re.findall(r'\brun\("(\w+\.py)"', Path(__file__).read_text())
-    assert {script.name for script in ROOT.glob("examples/*.py")} == set(tested)
+    assert {script.name for script in ROOT.glob("examples/*.py")} == {
+        *tested,
+        "plain_bart.py",
+    }  # that one in models/test_specs.py
 
 
 def test_the_readmes_python_answers_and_trains_as_written(
@@ -66,6 +70,16 @@ def test_train_modern_makes_a_checkpoint_that_answers(run, backbone, tmp_path):
     assert model.memory.filled.min() > 0
     ids = model.generate(**processor("Hello", return_tensors="pt"), max_new_tokens=3)
     assert ids.shape == (1, 4)
+
+
+def test_gated_modern_scores_alike_in_memory_and_reopened(run, checkpoint, tmp_path, monkeypatch):
+    monkeypatch.setattr(spec, "_SPECS", dict(spec._SPECS))
+    monkeypatch.setenv("PATH", "")  # METEOR would start Java twice
+    assert len((ROOT / "examples" / "gated_modern.py").read_text().splitlines()) < 60
+    said = run("gated_modern.py", checkpoint, ROOT / "examples" / "conversations.csv", tmp_path)
+    in_memory, reopened = map(float, re.findall(r": perplexity (.*)", said))
+    assert in_memory == pytest.approx(reopened, rel=1e-4)
+    assert load_pretrained(tmp_path)[0].gate.weight.any()
 
 
 def test_concept_prompts_writes_both_ways_for_compare(

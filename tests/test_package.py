@@ -35,3 +35,15 @@ def test_inspects_counts_do_without_torch_too():
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "Question" in result.stdout
     assert "torch" not in result.stderr
+
+
+@pytest.mark.parametrize("then", ["import peft", "from transformers import pipeline"])
+def test_importing_is_quick_and_yet_registers_the_models(then):
+    program = (
+        "import sys, esc_models; esc_models.InputError; assert 'torch' not in sys.modules\n"
+        f"{then}\n"
+        "from transformers import pipeline\n"
+        "print(type(pipeline('emotional-support', model=sys.argv[1]).model).__name__)"
+    )
+    command = [sys.executable, "-c", program, ROOT / "tests/released/turn-causal"]
+    assert subprocess.check_output(command, text=True) == "ModernForConditionalGeneration\n"

@@ -7,8 +7,9 @@ from transformers import GenerationMixin
 
 from esc_models.cli import main
 from esc_models.data.corpora.sample import SAMPLE_DIALOGUES
-from esc_models.evaluation.speed import run, timing, workload
+from esc_models.evaluation.speed import timing, workload
 from esc_models.models.ectg import benchmark as ectg
+from esc_models.models.modern import benchmark as modern
 from esc_models.models.modern.benchmark import REPLY_TOKENS
 from esc_models.serving.safety import classifier
 
@@ -21,7 +22,8 @@ def _toy_size(monkeypatch):
     minilm = {"hidden_size": 24, "num_hidden_layers": 1, "intermediate_size": 8}
     monkeypatch.setattr(workload, "MINILM", minilm)
     monkeypatch.setattr(ectg, "GRAPH", {"concepts": 200, "edges": 900})
-    monkeypatch.setattr(run, "DIALOGUES", dict.fromkeys(run.DIALOGUES, 1))
+    for model in (modern, ectg):
+        monkeypatch.setattr(model, "DIALOGUES", dict.fromkeys(model.DIALOGUES, 1))
     monkeypatch.setattr(timing, "_MATRIX_SIDE", {"cpu": 64, "cuda": 64})
 
 

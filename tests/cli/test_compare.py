@@ -160,6 +160,13 @@ def test_a_published_file_is_scored_on_our_references_and_the_examples_both_have
     assert "does not match" not in notes
 
 
+def test_a_published_file_takes_the_references_of_the_folder_that_it_pairs_with(compare):
+    theirs = file("theirs.jsonl", [row | {"reference": row["reference"] + "!"} for row in WRONG])
+    other = folder("other", RIGHT[:40], protocol="turns")
+    table = compare(theirs, other, folder("ours", RIGHT), "--metrics=rouge_l")
+    assert cells(table, "rouge_l", "p_value") == [None, None, 0.02]
+
+
 def test_a_folder_whose_words_were_cut_otherwise_is_scored_anew_and_tested(compare):
     metrics = Path(folder("old", WRONG, {"bleu1": 3.0, "perplexity": 12.5}), "metrics.json")
     metrics.write_text(metrics.read_text().replace("-lower-joined", "-lower"))

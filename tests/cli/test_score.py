@@ -96,7 +96,7 @@ def test_scoring_standard_input_does_not_import_torch(tmp_path):
 def test_bertscore_is_added_with_its_model_and_layer(score):
     pytest.importorskip("bert_score", reason="needs the bertscore extra")
     model = "sentence-transformers/all-MiniLM-L6-v2"
-    rows = [{"prediction": text, "reference": "So sad"} for text in ("So sad", "")]
+    rows = [{"prediction": text, "reference": "I'm sad."} for text in ("I\u2019m sad .", "")]
     scores = json.loads(score(rows, "--json", "--bertscore", model)[1])
     assert scores["bertscore_f1"] == pytest.approx(50, abs=1e-3)
     assert f"|bertscore_layer:6|bertscore_model:{model}|" in scores["signature"]

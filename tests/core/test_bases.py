@@ -93,7 +93,9 @@ def test_a_base_saved_again_or_a_part_left_out_is_no_other_base(plain, tmp_path)
     )
     shutil.rmtree(plain)
     (tmp_path / "again").rename(plain)
-    assert not hasattr(AutoModel.from_pretrained(tmp_path / "new", use_memory=False), "memory")
+    assert not hasattr(
+        AutoModel.from_pretrained(tmp_path / "new", use_memory=False).memory, "patterns"
+    )
 
 
 def test_a_base_of_another_size_is_named_too(plain, tmp_path):

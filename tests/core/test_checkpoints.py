@@ -71,12 +71,12 @@ def test_a_lora_on_one_of_our_checkpoints_loads_on_top_of_it(saved, tmp_path):
     base = AutoModel.from_pretrained(saved[0] / "whole")
     expected = (
         base.lm_head.weight.clone(),
-        base.strategy_predictor.encoder.layers[0].fc1.weight.clone(),
+        base.memory.predictor.encoder.layers[0].fc1.weight.clone(),
     )
     add_lora(base, r=2).save_pretrained(tmp_path)
     model = AutoModel.from_pretrained(tmp_path)
     assert_close(
-        (model.lm_head.weight, model.strategy_predictor.encoder.layers[0].fc1.weight), expected
+        (model.lm_head.weight, model.memory.predictor.encoder.layers[0].fc1.weight), expected
     )
 
 

@@ -4,12 +4,16 @@ from transformers import PreTrainedTokenizerBase
 
 from esc_models.data.punctuation import join_punctuation
 
-PIECES = [" ", " ", ".", "?", "!", ",", "'", "n't", "m", "s", "ve", "re", "I", "-"]
+PIECES = [" .", " ?", " !", " ,", " ' m", " n't", " 's", " 've", " 're", " 'm", " I", " -", " it"]
 
 
 @given(st.lists(st.sampled_from(PIECES)).map("".join))
 def test_punctuation_is_joined_as_transformers_joins_it(text):
     assert join_punctuation(text) == PreTrainedTokenizerBase.clean_up_tokenization(None, text)
+
+
+def test_a_quoted_word_stays_a_word():
+    assert join_punctuation("Say 'sorry', or 'maybe'.") == "Say 'sorry', or 'maybe'."
 
 
 def test_curly_quotes_are_straightened_first():

@@ -83,7 +83,7 @@ def test_the_bank_holds_equation_4_of_each_reply_under_its_gold_strategy(
         replies = [torch.tensor([r["labels"]]) for r in rows if r["strategy_labels"] == strategy]
         assert count == len(replies)
         for slot, reply in enumerate(replies, -count):
-            expected = before.pattern_extractor.encoder(reply).last_hidden_state[0].amax(0)
+            expected = before.memory.extractor.encoder(reply).last_hidden_state[0].amax(0)
             assert_close(model.memory.patterns[strategy, slot], expected)
 
 

@@ -1,4 +1,5 @@
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 from huggingface_hub import ModelCard
@@ -7,6 +8,8 @@ from transformers import pipeline
 from esc_models import load_pretrained
 from esc_models.data.corpora.sample import SAMPLE_DIALOGUES
 from esc_models.data.corpus import read_corpus
+from esc_models.knowledge.annotation import Knowledge
+from esc_models.models.ectg.knowledge import CauseKnowledge
 from esc_models.models.ectg.recipe import EctgRecipe
 from esc_models.models.modern.recipe import ModernRecipe
 from esc_models.training.card import Run, new_card
@@ -14,7 +17,6 @@ from esc_models.training.provenance import (
     Source,
     base_source,
     data_source,
-    knowledge_licenses,
     model_licenses,
     public_name,
 )
@@ -107,9 +109,9 @@ def test_a_fine_tuned_models_card_credits_its_bases_corpus(checkpoint):
 
 
 def test_conceptnet_and_reccon_bring_their_licences():
-    assert knowledge_licenses(ModernRecipe(), {"concepts": True}) == ("cc-by-sa-4.0",)
-    assert knowledge_licenses(ModernRecipe(), {"concepts": False}) == ()
-    assert knowledge_licenses(EctgRecipe(), {"causes": True}) == ("cc-by-nc-sa-4.0",)
+    assert ModernRecipe().licenses(Knowledge(concepts=Mock())) == ("cc-by-sa-4.0",)
+    assert ModernRecipe().licenses(Knowledge()) == ()
+    assert EctgRecipe().licenses(CauseKnowledge(causes=Mock())) == ("cc-by-nc-sa-4.0",)
 
 
 def test_another_machines_folder_is_named_without_its_path():

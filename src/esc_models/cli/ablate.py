@@ -7,13 +7,11 @@ All get the same recipe, seeds and flags. Any flag of `train` may follow, such a
 import argparse
 import sys
 from contextlib import redirect_stdout
-from dataclasses import fields
 from pathlib import Path
 
 from esc_models.cli import evaluate
 from esc_models.cli.compare import add_table_arguments, print_comparison
 from esc_models.cli.options import positive
-from esc_models.data.formats.layout import Layout
 from esc_models.data.splits import parse_split
 from esc_models.evaluation.results.folder import EvaluationFolder
 
@@ -47,8 +45,8 @@ def run(options: argparse.Namespace) -> None:
         ablation = Ablation(options.recipe, flags, options.output_dir)
         runs = ablation.runs(options.seed, options.only)
         ablation.begin(split)
-        corpus = ("data", "protocol", *(field.name for field in fields(Layout)))
-        scoring = {name: getattr(ablation.recipe, name) for name in corpus}
+        recipe = ablation.recipe
+        scoring = {"data": recipe.data, "protocol": recipe.protocol, **vars(recipe.layout)}
         for one in runs:
             one.train()
             scores = one.folder / (f"{split}-first-{options.limit}" if options.limit else split)

@@ -7,13 +7,14 @@ from collections.abc import Iterator
 from contextlib import redirect_stdout
 from typing import Any
 
+from tabulate import tabulate
+
 _COLUMNS = ("ours", "baseline", "paper_form", "ctranslate2_int8")
-_MODELS = ("modern", "ectg")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--quick", action="store_true", help="a quarter of the dialogues")
-    parser.add_argument("--model", choices=_MODELS, help="only this one (default: both)")
+    parser.add_argument("--model", metavar="NAME", help="only this one (default: all)")
     parser.add_argument("--data", metavar="PATH", help="a corpus (default: generated dialogues)")
     parser.add_argument(
         "--conceptnet", metavar="FILE", help="a dump or an index (default: the bundled graph)"
@@ -30,27 +31,24 @@ def run(options: argparse.Namespace) -> None:
     disable_progress_bar()
     keep_freed_memory()
     with redirect_stdout(sys.stderr):
-        models = [options.model] if options.model else _MODELS
-        report = benchmark(options.data, options.conceptnet, options.quick, models)
+        report = benchmark(options.data, options.conceptnet, options.quick, options.model)
     print(json.dumps(report, indent=2) if options.json else _table(report))
 
 
-def _rows(report: dict[str, Any], prefix: str = "") -> Iterator[str]:
+def _rows(report: dict[str, Any], prefix: str = "") -> Iterator[list[Any]]:
     for work, speedup in report.get("speedup", {}).items():
         figures = report[work]
-        line = f"{prefix + work + ', ' + figures['unit']:22}{speedup:7.2f}x"
-        for name in _COLUMNS:
-            cell = "-" if figures.get(name) is None else f"{figures[name]:.2f}"
-            line += f"  {cell:>{max(len(name), 10)}}"
-        yield line
+        yield [f"{prefix}{work}, {figures['unit']}", f"{speedup:.2f}x", *map(figures.get, _COLUMNS)]
+    for name, part in report.items():
+        if "speedup" in part:
+            yield from _rows(part, f"{name.upper()} ")
 
 
 def _table(report: dict[str, Any]) -> str:
-    lines = [f"{'':22}{'speedup':>8}" + "".join(f"  {name:>10}" for name in _COLUMNS)]
-    lines += [*_rows(report), *_rows(report.get("ectg", {}), "ECTG ")]
+    lines = [tabulate(_rows(report), ["speedup", *_COLUMNS], "plain", ".2f", missingval="-")]
     if train := report.get("train"):
         share, rate = train["matmul_share"], train["matmul_gflops"]
-        lines.append(f"MODERN's training runs at {share:.0%} of {rate:.0f} GFLOP/s")
+        lines.append(f"training runs at {share:.0%} of {rate:.0f} GFLOP/s")
     settings = report["settings"]
     replies_in = "int8" if settings["replies_in_int8"] else settings["dtype"]
     peaks = (f"{where} {gib:.1f} GiB" for where, gib in report["peak_memory_gib"].items())

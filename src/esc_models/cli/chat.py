@@ -22,7 +22,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from esc_models.models.modern.conversation_cache import ConversationCache
     from esc_models.serving.safety.disclosure import NOTICE
 
     parse_text(options.situation or "", "--situation")
@@ -33,7 +32,10 @@ def run(options: argparse.Namespace) -> None:
     support.model.check_strategy(strategy)
     print(welcome, file=sys.stderr)
     messages: list[dict[str, Any]] = []
-    ongoing = {"situation": options.situation, "conversation_cache": ConversationCache()}
+    ongoing = {
+        "situation": options.situation,
+        "conversation_cache": support.model.new_conversation_cache(),
+    }
     ongoing["self_disclosure"] = options.self_disclosure
     for line in _typed_lines():
         command, _, name = line.partition(" ")

@@ -7,10 +7,7 @@ from esc_models.cli.layout_options import add_layout_arguments, read_layout
 from esc_models.cli.options import add_model_arguments, open_model, positive
 from esc_models.cli.report import print_scores
 from esc_models.cli.score import add_bertscore_argument
-from esc_models.data.corpus import open_corpus
 from esc_models.data.protocols import PROTOCOLS
-from esc_models.evaluation.results.folder import evaluating_into
-from esc_models.evaluation.selection import select
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,8 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--data",
         metavar="PATH",
-        help="a corpus's path or name, or a Hub dataset's "
-        "(default: ESConv for MODERN, EmpatheticDialogues for ECTG)",
+        help="a corpus's path or name, or a Hub dataset's (default: its paper's corpus)",
     )
     parser.add_argument(
         "--split",
@@ -40,18 +36,6 @@ def run(options: argparse.Namespace) -> None:
 
     keep_freed_memory()
     model, processor = open_model(options, for_scores=True)
-    data = processor.default_corpus if options.data is None else options.data
-    corpus = open_corpus(data, options.protocol, read_layout(options))
-    with evaluating_into(options.output_dir, data) as folder:
-        metrics = evaluate_model(
-            model,
-            processor,
-            select(corpus, options.protocol, options.split, options.limit, processor.learned),
-            folder,
-            name=options.model,
-            seed=options.seed,
-            dtype="int8" if options.dtype == "int8" else str(model.dtype).removeprefix("torch."),
-            batch_size=options.batch_size,
-            bertscore_model=options.bertscore,
-        )
-    print_scores(metrics)
+    names = "split", "protocol", "limit", "batch_size", "output_dir", "seed", "bertscore"
+    settings = {name: getattr(options, name) for name in names} | vars(read_layout(options))
+    print_scores(evaluate_model(model, processor, options.data, **settings))

@@ -1,4 +1,4 @@
-"""List the concepts that follow one in an ECTG model's graph, or draw its neighbourhood."""
+"""List the concepts that follow one in a model's graph, or draw its neighbourhood."""
 
 import argparse
 import json
@@ -9,7 +9,9 @@ from esc_models.core.errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", help="an ECTG checkpoint: folder or Hub name")
+    parser.add_argument(
+        "model", metavar="MODEL", help="a checkpoint with a graph: folder or Hub name"
+    )
     parser.add_argument("concept", metavar="CONCEPT", help="a word, in any inflection")
     parser.add_argument("--limit", metavar="N", type=positive, default=10)
     parser.add_argument(
@@ -19,19 +21,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from esc_models.core.format import find_file, reading
-    from esc_models.models.ectg.graph.transitions import GRAPH_FILE, TransitionGraph
+    from tabulate import tabulate
 
-    with reading(options.model):
-        if (file := find_file(options.model, GRAPH_FILE, {})) is None:
-            raise InputError(f"has no {GRAPH_FILE}; only an ECTG model with a graph does")
-    graph = TransitionGraph.load(file)
+    from esc_models.core.loading import checkpoint_spec
+
+    processor = checkpoint_spec(options.model).processor.from_pretrained(options.model)
+    if (graph := getattr(processor.knowledge, "graph", None)) is None:
+        raise InputError(f"{options.model}: has no graph of concepts")
     tails = graph.next_concepts(options.concept, options.limit)
     if options.draw:
         graph.draw(options.concept, options.draw, options.limit)
     if options.json:
         print(json.dumps([tail._asdict() for tail in tails], indent=2))
         return
-    print(f"{'concept':20}{'count':>7}{'probability':>13}{'pmi':>7}")
-    for tail in tails:
-        print(f"{tail.concept:20}{tail.count:7}{tail.probability:13.3f}{tail.pmi:7.2f}")
+    columns = "concept", "count", "probability", "pmi"
+    rows = ([getattr(tail, column) for column in columns] for tail in tails)
+    print(
+        tabulate(rows, columns, "plain", ("", "", ".3f", ".2f"), disable_numparse=[0] * bool(tails))
+    )

@@ -23,8 +23,6 @@ from esc_models.data.sides import held_positions
 
 logger = logging.getLogger(__name__)
 
-DEFAULT_RECIPE = "modern-cpu"
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
@@ -40,13 +38,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
     reader = parser.add_mutually_exclusive_group()
     reader.add_argument(
-        "--recipe", help=f"read as this recipe's model will (default: {DEFAULT_RECIPE})"
+        "--recipe", help="read as this recipe's model will (default: the first model's cpu)"
     )
     reader.add_argument("--model", help="read as this checkpoint will when it is fine-tuned")
     reader.add_argument(
         "--counts_only", action="store_true", help="read as no model: quick, and without downloads"
     )
-    parser.add_argument("--conceptnet", metavar="FILE", help="show MODERN's concepts too")
+    parser.add_argument("--conceptnet", metavar="FILE", help="show its concepts too")
     parser.add_argument(
         "--max_source_length", metavar="N", type=positive, help="in place of the recipe's"
     )
@@ -63,7 +61,7 @@ def run(options: argparse.Namespace) -> None:
 
         recipe = open_recipe(options.recipe, options)
     protocol = options.protocol or getattr(recipe, "protocol", "merged")
-    corpus = open_corpus(options.path, protocol, read_layout(options, recipe))
+    corpus = open_corpus(options.path, protocol, read_layout(options, recipe and recipe.layout))
     example, held = _choose_example(corpus, protocol, options.example), set()
     if "validation" not in corpus and len(corpus.get("train", ())) > 1:
         held = _held_out(corpus["train"], options.model)
@@ -157,15 +155,17 @@ def _as_a_model(
     protocol: str,
 ) -> dict[str, Any]:
     from esc_models.cli.preview import open_recipe, preview_checkpoint, preview_recipe
+    from esc_models.core.spec import specs
 
+    default = f"{specs()[0].name}-cpu"
     if options.model:
         preview = preview_checkpoint(options.model, options.conceptnet, train, protocol)
     else:
-        recipe = recipe or open_recipe(DEFAULT_RECIPE, options)
+        recipe = recipe or open_recipe(default, options)
         preview = preview_recipe(recipe, options.conceptnet, train, protocol)
     shown = preview.show(example)
     return {
-        "name": options.model or options.recipe or DEFAULT_RECIPE,
+        "name": options.model or options.recipe or default,
         "max_source_length": preview.processor.max_source_length,
         "max_reply_length": preview.processor.max_reply_length,
         "truncated": {split: preview.truncation(dialogues) for split, dialogues in corpus.items()},

@@ -25,6 +25,6 @@ def add_layout_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def read_layout(options: argparse.Namespace, recipe: Layout | None = None) -> Layout:
+def read_layout(options: argparse.Namespace, otherwise: Layout | None = None) -> Layout:
     names = (field.name for field in fields(Layout))
-    return Layout(**{n: getattr(options, n) or getattr(recipe, n, None) for n in names})
+    return Layout(**{n: getattr(options, n) or getattr(otherwise, n, None) for n in names})

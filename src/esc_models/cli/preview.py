@@ -9,13 +9,11 @@ from typing import Any
 from tqdm import tqdm
 from transformers.utils.logging import disable_progress_bar
 
-from esc_models.core.errors import InputError
-from esc_models.core.fine_tuning import TITLES
-from esc_models.core.format import read_json, reading
+from esc_models.core.loading import checkpoint_spec
 from esc_models.data.corpora.crowd_talk import crowd_talk_in
 from esc_models.data.dialogue import Dialogue
 from esc_models.data.protocols import Example, as_read, cut_examples
-from esc_models.training.reading import MODELS, read_recipe
+from esc_models.training.reading import read_recipe
 
 
 @dataclass
@@ -71,12 +69,7 @@ def preview_checkpoint(
 ) -> Preview:
     """As training from it would read the corpus. No weights of the model are loaded."""
     disable_progress_bar()
-    with reading(name):
-        kind = read_json(name, "processor_config.json", {}).get("processor_class")
-    for recipe in MODELS.values():
-        if kind == recipe.processor_class.__name__:
-            return Preview(recipe.preview_checkpoint(name, conceptnet, train), protocol, [])
-    raise InputError(f"{name}: not a {' or '.join(TITLES.values())} checkpoint")
+    return Preview(checkpoint_spec(name).processor.preview(name, conceptnet, train), protocol, [])
 
 
 def preview_recipe(

@@ -41,7 +41,7 @@ def _add_sheets_arguments(parser: argparse.ArgumentParser) -> None:
         "--study",
         choices=STUDIES,
         default="ab",
-        help="MODERN's choice between two replies, or ECTG's five ratings (default: ab)",
+        help="a choice between two replies, or five ratings of one (default: ab)",
     )
     parser.add_argument(
         "--sample", metavar="N", type=positive, default=100, help="examples (default: 100)"

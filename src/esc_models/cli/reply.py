@@ -1,7 +1,7 @@
 """Answer each conversation in a JSON Lines file.
 
-A line in is {"messages": [...]}, and may have a "situation", a "strategy" for MODERN (a list is a
-set to choose from) or "concepts" for ECTG. A line out is the pipeline's dict.
+A line in is {"messages": [...]}. It may have a "situation", and as the model allows a "strategy"
+(a list is a set to choose from) or "concepts". A line out is the pipeline's dict.
 """
 
 import argparse

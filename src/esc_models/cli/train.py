@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "recipe",
         metavar="RECIPE",
-        help="modern- or ectg- with tiny, cpu, finetune or paper; modern-gpu; or a YAML file",
+        help="a YAML file, or a packaged recipe's name; any other word lists those",
     )
     parser.add_argument("--output_dir", metavar="DIR", required=True, help="ends as a checkpoint")
     parser.add_argument(

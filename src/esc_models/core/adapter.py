@@ -1,20 +1,27 @@
-"""An adapter's files: peft's weights, and its settings with the digests of its base."""
+"""An adapter's files: peft's weights and any whole ones, its settings and its base's digests."""
 
+import copy
 import json
-from collections.abc import Mapping
+import re
+from collections import Counter
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
-from peft import PeftConfig
+from peft import PeftConfig, PeftModel, get_peft_model_state_dict, set_peft_model_state_dict
+from peft.tuners.tuners_utils import BaseTunerLayer
 from peft.utils import CONFIG_NAME as PEFT_SETTINGS_FILE
+from torch import Tensor, nn
 
 from esc_models.core.digests import Digests
 from esc_models.core.format import Name, find_file, read_json
+from esc_models.core.weights import incomplete, misplaced, put_weights
 
 WEIGHTS_FILE = "adapter_model.safetensors"
 # A Hub repository with a file of peft's name sends `AutoModel` and `pipeline` to the base's
 # config, and so to plain BART. Format 1 has that name.
 SETTINGS_FILE = "lora_config.json"
+PREFIX = "base_model.model."
 
 _DIGESTS = "base_digests"
 
@@ -27,9 +34,57 @@ def read_settings(name: Name, hub: Mapping[str, Any]) -> tuple[PeftConfig, Diges
     return PeftConfig.from_peft_type(**settings), digests
 
 
-def replace_peft_settings(folder: Name, digests: Digests) -> None:
+def replace_peft_settings(folder: Name, base: str, digests: Digests) -> None:
     """Turn the settings that peft has saved in `folder` into ours."""
-    settings = read_json(folder, PEFT_SETTINGS_FILE, {}) | {_DIGESTS: dict(digests)}
+    settings = read_json(folder, PEFT_SETTINGS_FILE, {})
+    settings |= {"base_model_name_or_path": base, _DIGESTS: dict(digests)}
     text = json.dumps(settings, indent=2, sort_keys=True)
     Path(folder, SETTINGS_FILE).write_text(text + "\n", "utf-8")
     Path(folder, PEFT_SETTINGS_FILE).unlink()
+
+
+def plain_name(key: str) -> str:
+    """What a weight is called where peft has not wrapped the model."""
+    return re.sub(r"(\.token_adapter)?\.base_layer", "", key.removeprefix(PREFIX))
+
+
+def merge_adapter(
+    model: Any, config: PeftConfig, stored: Mapping[str, Tensor], needed: Collection[str] = ()
+) -> Any:
+    """The model with all of an adapter's weights, among which the `needed` whole ones must be."""
+    own = model.state_dict()
+    whole = {plain_name(key): w for key, w in stored.items() if plain_name(key) in own}
+    put_weights(model, whole, needed)
+    config = copy.copy(config)
+    config.modules_to_save, config.inference_mode = None, True
+    # A layer that was saved whole may now be a target too, and must stay as it is.
+    config.init_lora_weights = getattr(config, "init_lora_weights", True) or True
+    wrapped = PeftModel(model, config)
+    expected = get_peft_model_state_dict(wrapped, save_embedding_layers=False)
+    tuned = {key: weight for key, weight in stored.items() if plain_name(key) not in whole}
+    if extra := [plain_name(key) for key in tuned if key not in expected]:
+        raise misplaced(extra, model)
+    for key, weight in expected.items():
+        is_optional = adapted_weight(key) in whole
+        if tuned[key].shape != weight.shape if key in tuned else not is_optional:
+            raise incomplete(key)
+    set_peft_model_state_dict(wrapped, expected | tuned)
+    _ready_to_merge(model)
+    return wrapped.merge_and_unload().requires_grad_().eval()
+
+
+def _ready_to_merge(model: nn.Module) -> None:
+    """So that the merged model computes what the wrapped one did."""
+    ties = Counter(id(weight) for _, weight in model.named_parameters(remove_duplicate=False))
+    for module in list(model.modules()):
+        if isinstance(module, nn.MultiheadAttention):  # it never calls that layer, wrapped or not
+            module.out_proj = getattr(module.out_proj, "base_layer", module.out_proj)
+        elif isinstance(module, BaseTunerLayer):
+            layer = module.get_base_layer()
+            if ties[id(getattr(layer, "weight", None))] > 1:
+                layer.weight = nn.Parameter(layer.weight.detach().clone())
+
+
+def adapted_weight(key: str) -> str:
+    """The plain name of the weight that a LoRA matrix changes, or of any other weight itself."""
+    return re.sub(r"\.lora_.*", ".weight", plain_name(key))

@@ -1,27 +1,27 @@
 """One of our checkpoints in a backbone's place: telling it from one, and what it decides."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any
 
-from esc_models.core.config import derived_config
 from esc_models.core.errors import InputError
 from esc_models.core.format import Name, read_json, reading
-
-DROPOUTS = ("dropout", "attention_dropout", "activation_dropout")
-
-TITLES = {"esc_modern": "MODERN", "esc_ectg": "ECTG"}
+from esc_models.core.spec import stored_spec
 
 
-def is_checkpoint(backbone: Name, config_class: Any) -> bool:
-    """Whether `backbone` is a checkpoint or an adapter of this model. The other's is refused."""
+def is_checkpoint(backbone: Name, config_class: Any, hub: Mapping[str, Any] | None = None) -> bool:
+    """Whether `backbone` is a checkpoint or an adapter of this model. Another's is refused."""
     with reading(backbone):
-        found = read_json(backbone, "config.json", {}).get("model_type")
-        if found in TITLES and found != config_class.model_type:
+        stored = read_json(backbone, "config.json", hub or {})
+        kin = {getattr(parent, "model_type", None) for parent in config_class.__mro__}
+        if "format_version" in stored and stored.get("model_type") in kin:
+            return True
+        if found := stored_spec(stored):
+            own = stored_spec({"model_type": config_class.model_type})
             raise InputError(
-                f"a checkpoint of {TITLES[found]} cannot start {TITLES[config_class.model_type]}"
-                f"; to fine-tune it, use the recipe {TITLES[found].lower()}-finetune"
+                f"a checkpoint of {found.title} cannot start {own.title if own else 'this model'}"
+                f"; to fine-tune it, use the recipe {found.name}-finetune"
             )
-    return found in TITLES
+    return False
 
 
 def check_agrees(checkpoint: Name, stored: Mapping[str, Any], asked: Mapping[str, Any]) -> None:
@@ -34,17 +34,3 @@ def check_agrees(checkpoint: Name, stored: Mapping[str, Any], asked: Mapping[str
                 f"{checkpoint}: was trained with {name}={stored[name]!r:.80}, which fine-tuning "
                 f"keeps; leave out {name}={value!r:.80}, or start from a plain backbone"
             )
-
-
-def stored_config(checkpoint: Name, config_class: Any) -> Any:
-    with reading(checkpoint):
-        return config_class.from_dict(read_json(checkpoint, "config.json", {}))
-
-
-def changed_config(
-    checkpoint: Name, config: Any, settings: Mapping[str, Any], adjustable: Collection[str]
-) -> Any:
-    """A copy of the checkpoint's `config` with `settings`, of which `adjustable` may differ."""
-    stored = config.to_dict()
-    check_agrees(checkpoint, stored, {n: v for n, v in settings.items() if n not in adjustable})
-    return derived_config(type(config), stored, settings)

@@ -26,6 +26,7 @@ _HUB_OPTIONS = (
 )
 
 Name = str | os.PathLike[str]
+Hub = Mapping[str, Any]
 
 
 def check_format(settings: Mapping[str, Any]) -> None:
@@ -61,19 +62,24 @@ def hub_options(options: Mapping[str, Any]) -> dict[str, Any]:
     return {key: options[key] for key in _HUB_OPTIONS if options.get(key) is not None}
 
 
-def find_file(name: Name, file: str, hub: Mapping[str, Any]) -> Path | None:
+def elsewhere(hub: Hub) -> dict[str, Any]:
+    """Those that hold for the other repositories too, on which a checkpoint rests."""
+    return {key: value for key, value in hub.items() if key not in ("revision", "subfolder")}
+
+
+def find_file(name: Name, file: str, hub: Hub) -> Path | None:
     found = cached_file(name, file, _raise_exceptions_for_missing_entries=False, **hub)
     return Path(found) if found else None
 
 
-def require_file(name: Name, file: str, hub: Mapping[str, Any]) -> Path:
+def require_file(name: Name, file: str, hub: Hub) -> Path:
     found = find_file(name, file, hub)
     if found is None:
         raise InputError(f"{file} is missing, so this is not a whole checkpoint")
     return found
 
 
-def read_json(name: Name, file: str, hub: Mapping[str, Any]) -> dict[str, Any]:
+def read_json(name: Name, file: str, hub: Hub) -> dict[str, Any]:
     try:
         return {**json.loads(require_file(name, file, hub).read_bytes())}
     except (json.JSONDecodeError, UnicodeDecodeError, TypeError) as error:

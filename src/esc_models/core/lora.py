@@ -1,55 +1,124 @@
 """LoRA through peft, with adapters that hold everything the backbone does not."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
-from peft import (
-    LoraConfig,
-    PeftConfig,
-    PeftModel,
-    PeftModelForSeq2SeqLM,
-    get_peft_model_state_dict,
-    set_peft_model_state_dict,
-)
+from peft import LoraConfig, PeftModel, get_peft_model, get_peft_model_state_dict
 from peft.helpers import disable_input_dtype_casting
 from peft.tuners.lora import Linear as LoraLinear
+from peft.tuners.tuners_utils import BaseTuner
 from peft.utils.constants import DUMMY_TARGET_MODULES
+from safetensors.torch import save_file
 from torch import Tensor, nn
-from transformers import PreTrainedModel
+from torch.nn.modules.module import register_module_module_registration_hook
 
-from esc_models.core.adapter import SETTINGS_FILE, read_settings, replace_peft_settings
-from esc_models.core.digests import Digests
+from esc_models.core.adapter import (
+    PREFIX,
+    SETTINGS_FILE,
+    WEIGHTS_FILE,
+    plain_name,
+    read_settings,
+    replace_peft_settings,
+)
 from esc_models.core.errors import InputError
 from esc_models.core.format import Name, lasting_name, reading
-
-BART_LINEAR = r"\.(\w+\.(q|k|v|out)_proj|fc1|fc2)"
-"""The pattern of the linear layers' names within a layer of BART."""
+from esc_models.core.model import DialogueModel
 
 
-class _LoraModel(PeftModelForSeq2SeqLM):
-    base_digests: Digests
+def add_lora(model: DialogueModel, r: int = 16, **options: Any) -> PeftModel:
+    """Wrap a model for LoRA. What its backbone lacks trains in full, and stays in the adapter.
 
-    def save_pretrained(self, save_directory: str, **kwargs: Any) -> None:
-        """Save the configs too: the backbone's would not say which model the adapter is for."""
-        if Path(save_directory, "model.safetensors").exists():
-            raise InputError(f"{save_directory}: holds a whole model; save the adapter elsewhere")
-        # Embeddings are never trained here, and peft would ask the Hub whether they changed.
-        super().save_pretrained(save_directory, **{"save_embedding_layers": False, **kwargs})
-        if kwargs.get("is_main_process", True):
-            replace_peft_settings(save_directory, self.base_digests)
-            self.get_base_model().config.save_pretrained(save_directory)
-            self.get_base_model().generation_config.save_pretrained(save_directory)
+    `options` go to `peft.LoraConfig`.
+    """
+    ours = model.lora_options(options.setdefault("lora_alpha", 2 * r))
+    if not any(re.fullmatch(ours["target_modules"], name) for name, _ in model.named_modules()):
+        ours["target_modules"] = DUMMY_TARGET_MODULES  # only the new modules learn
+    wrapped = get_peft_model(model, LoraConfig(task_type="SEQ_2_SEQ_LM", r=r, **ours | options))
+    for layer in wrapped.modules():
+        if type(layer) is LoraLinear and model.dtype == torch.float32:
+            layer.__class__ = _FusedLora
+    return wrapped
 
-    def load_adapter(self, model_id: Name, *args: Any, **kwargs: Any) -> Any:
-        """The Trainer resumes through here."""
-        if Path(model_id, SETTINGS_FILE).exists():
-            with reading(model_id):
-                self.get_base_model().check_origin(read_settings(model_id, {})[1])
-        return super().load_adapter(model_id, *args, **kwargs)
+
+def adapter_weights(
+    wrapped: PeftModel, state: Mapping[str, Tensor] | None = None
+) -> dict[str, Tensor]:
+    """All that its adapter's file holds: peft's own, and the new and the resized weights."""
+    state = wrapped.state_dict() if state is None else state
+    tuner = wrapped.base_model
+    whole = {key: state[PREFIX + key] for key in _whole_weights(tuner, tuner.model.resized)}
+    if not wrapped.modules_to_save:  # which would untie some, so that each must be stated
+        whole = dict({weight.data_ptr(): (key, weight) for key, weight in whole.items()}.values())
+    tuned = get_peft_model_state_dict(
+        wrapped, state, wrapped.active_adapter, save_embedding_layers=False
+    )
+    return tuned | {PREFIX + key: weight for key, weight in whole.items()}
+
+
+def _whole_weights(tuner: BaseTuner, others: frozenset[str] = frozenset()) -> list[str]:
+    """The keys of the new weights, and of `others`, unless peft looks after them."""
+    pefts = rf"{tuner.prefix}|\.(modules_to_save|original_module|trainable_tokens_\w+)\."
+    keys = {key: plain_name(key) for key in tuner.model.state_dict() if not re.search(pefts, key)}
+    wanted = tuner.model.new_weights(keys.values()) | others
+    return [key for key, plain in keys.items() if plain in wanted]
+
+
+def _adopt(wrapped: nn.Module, name: str, tuner: nn.Module | None) -> None:
+    """Whoever wraps one of our models, its new weights learn and its adapter opens again.
+
+    peft would freeze them at their random start and save none, and it tells a model nothing.
+    """
+    if not isinstance(wrapped, PeftModel):
+        return
+    if isinstance(tuner, DialogueModel):
+        raise InputError("prompt learning cannot be saved with this model; use LoRA")
+    if not (isinstance(tuner, BaseTuner) and isinstance(model := tuner.model, DialogueModel)):
+        return
+    if not all(config.inference_mode for config in model.peft_config.values()):
+        parameters = dict(model.named_parameters(remove_duplicate=False))
+        for key in parameters.keys() & _whole_weights(tuner):
+            parameters[key].requires_grad_()
+    base = model.name_or_path and lasting_name(model.name_or_path)
+    vars(wrapped).update(
+        save_pretrained=partial(_save, wrapped, base), load_adapter=partial(_load, wrapped)
+    )
+
+
+def _save(wrapped: PeftModel, base: str, save_directory: Name, **kwargs: Any) -> None:
+    """With the configs: the backbone's would not say which model the adapter is for."""
+    folder, model = Path(save_directory), wrapped.get_base_model()
+    if (folder / "model.safetensors").exists():
+        raise InputError(f"{folder}: holds a whole model; save the adapter elsewhere")
+    if wrapped.active_adapters != ["default"]:
+        raise InputError(
+            "only the adapter called default can be saved, with the model's new weights"
+        )
+    # peft would ask the Hub whether the embeddings have changed.
+    type(wrapped).save_pretrained(wrapped, str(folder), **kwargs | {"save_embedding_layers": False})
+    if kwargs.get("is_main_process", True):
+        weights = adapter_weights(wrapped, kwargs.get("state_dict"))
+        copies = {key: weight.clone().contiguous() for key, weight in weights.items()}
+        save_file(copies, folder / WEIGHTS_FILE, {"format": "pt"})
+        replace_peft_settings(folder, base, model.origin_digests)
+        model.config.architectures = [type(model).__name__]
+        model.config.save_pretrained(folder)
+        model.generation_config.save_pretrained(folder)
+
+
+def _load(wrapped: PeftModel, model_id: Name, *args: Any, **kwargs: Any) -> Any:
+    """The Trainer resumes through here."""
+    if Path(model_id, SETTINGS_FILE).exists():
+        with reading(model_id):
+            wrapped.get_base_model().check_origin(read_settings(model_id, {})[1])
+    return type(wrapped).load_adapter(wrapped, model_id, *args, **kwargs)
+
+
+register_module_module_registration_hook(_adopt)
 
 
 class _FusedLora(LoraLinear):
@@ -65,26 +134,6 @@ class _FusedLora(LoraLinear):
         low = down(self.lora_dropout["default"](rows))
         out = self.base_layer(rows).addmm_(low, up.weight.T, alpha=self.scaling["default"])
         return out.view(*x.shape[:-1], -1)
-
-
-def add_lora(model: PreTrainedModel, r: int = 16, **options: Any) -> PeftModel:
-    """Wrap a model for LoRA. Its new modules and its bank train in full and stay in the adapter.
-
-    `options` go to `peft.LoraConfig`.
-    """
-    ours = model.lora_options(options.setdefault("lora_alpha", 2 * r))
-    if not any(re.fullmatch(ours["target_modules"], name) for name, _ in model.named_modules()):
-        ours["target_modules"] = DUMMY_TARGET_MODULES  # only the new modules learn
-    saved = [*ours["modules_to_save"], *options.get("modules_to_save", [])]
-    options = ours | options | {"modules_to_save": saved}
-    backbone = model.name_or_path and lasting_name(model.name_or_path)
-    config = LoraConfig(task_type="SEQ_2_SEQ_LM", r=r, **options)
-    if model.dtype == torch.float32:
-        config._register_custom_module({nn.Linear: _FusedLora})
-    wrapped = _LoraModel(model, config)
-    wrapped.active_peft_config.base_model_name_or_path = backbone
-    wrapped.base_digests = model.origin_digests
-    return wrapped
 
 
 @contextmanager
@@ -105,19 +154,3 @@ def frozen_in_bfloat16(model: nn.Module) -> Iterator[None]:
         for layer, weights in frozen.items():
             for name, weight in weights.items():
                 setattr(layer, name, weight)
-
-
-def merge_adapter(
-    model: PreTrainedModel, config: PeftConfig, stored: dict[str, Tensor]
-) -> PreTrainedModel:
-    wrapped = PeftModel(model, config)
-    load_adapter_weights(wrapped, stored)
-    return wrapped.merge_and_unload().requires_grad_().eval()
-
-
-def load_adapter_weights(model: PeftModel, stored: dict[str, Tensor]) -> None:
-    """As peft does, but refusing an adapter that leaves any of its weights out."""
-    for key, weight in get_peft_model_state_dict(model, save_embedding_layers=False).items():
-        if key not in stored or stored[key].shape != weight.shape:
-            raise InputError(f"the adapter is incomplete: {key} is missing or of another shape")
-    set_peft_model_state_dict(model, stored)

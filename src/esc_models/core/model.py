@@ -1,202 +1,128 @@
-"""The base of our models, whose loading gives all the stored weights or an error."""
+"""What training, evaluation and serving ask of a model."""
 
-import logging
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import fields
-from functools import cached_property
-from pathlib import Path
+import copy
+from collections.abc import Collection
 from typing import Any, ClassVar, Self
 
-from safetensors.torch import load_file
 from torch import Tensor
-from transformers import GenerationConfig, PreTrainedModel
+from transformers import GenerationConfig
 
-from esc_models.core.adapter import WEIGHTS_FILE, read_settings
-from esc_models.core.digests import BACKBONE, Digests, changed_base, weights_digest
+from esc_models.core.checkpoint import WholeModel
 from esc_models.core.errors import InputError
-from esc_models.core.fine_tuning import is_checkpoint
-from esc_models.core.format import (
-    InstalledCode,
-    Name,
-    find_file,
-    hub_options,
-    read_json,
-    reading,
-    require_file,
-)
-from esc_models.core.lora import merge_adapter
+from esc_models.core.format import Name, read_json, reading
+from esc_models.core.tokenizer import stored_tokenizer_digest
+
+BART_LINEAR = r"\.(\w+\.(q|k|v|out)_proj|fc1|fc2)"
+"""The pattern of the linear layers' names within a layer of BART."""
 
 
-@contextmanager
-def no_load_report() -> Iterator[None]:
-    """Withhold transformers' table of missing and unexpected weights, for one who checks them."""
+class DialogueModel(WholeModel):
+    """Derive a model from this, and then from its backbone's class or `GenerationMixin`.
 
-    def is_other(record: logging.LogRecord) -> bool:
-        return "LOAD REPORT" not in record.getMessage()
+    Its `forward` gives the loss, then each reply's summed loss and token count, then any choices
+    for its processor's `score_choices`. The config's `keys_to_ignore_at_inference` lists the rest.
+    """
 
-    logger = logging.getLogger(PreTrainedModel.__module__)
-    logger.addFilter(is_other)
-    try:
-        yield
-    finally:
-        logger.removeFilter(is_other)
+    # The processor's tensors that `encode` takes, and those about the reply, which it never sees.
+    source_names: ClassVar[Collection[str]] = ("input_ids", "attention_mask")
+    gold_names: ClassVar[Collection[str]] = ("labels",)
+    # Its weights that `resize_token_embeddings` has changed, which an adapter must hold too.
+    resized: frozenset[str] = frozenset()
+    in_int8 = False
 
+    @classmethod
+    def from_backbone(cls, backbone: Name, **settings: Any) -> Self:
+        """A model to train. `settings` are fields of its config.
 
-def load_whole(from_pretrained: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-    """Call a `from_pretrained`, refusing the weights that it would fill in at random."""
-    wants_report = kwargs.pop("output_loading_info", False)
-    kwargs.update(output_loading_info=True, ignore_mismatched_sizes=True)
-    with no_load_report():
-        model, report = from_pretrained(*args, **kwargs)
-    absent = sorted([*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])])
-    if absent:
-        raise InputError(
-            f"the weights are incomplete: {len(absent)} missing or of another shape than the "
-            f"config's, such as {absent[0]}"
-        )
-    # A part that the model lacks altogether is fine: it was ablated on loading.
-    parts = dict(model.named_children())
-    extra = sorted(key for key in report["unexpected_keys"] if key.partition(".")[0] in parts)
-    if extra and isinstance(model, WholeModel):
-        raise InputError(f"the config has no place for some of the weights, such as {extra[0]}")
-    return (model, report) if wants_report else model
+        One of our checkpoints as `backbone` gives all its weights and settings. What a subclass
+        adds to them is new.
+        """
+        with reading(backbone):
+            chosen = cls._class_for(read_json(backbone, "config.json", {}))
+        config = chosen.config_class.from_backbone(backbone, **settings)
+        config.tokenizer_digest = config.tokenizer_digest or stored_tokenizer_digest(backbone)
+        return chosen._starting_from(backbone, config)
 
+    def encode(self, *args: Any, **kwargs: Any) -> Any:
+        """Run everything before the decoder, on `source_names`; the next three take the result.
 
-def _as_asked(name: Name, kwargs: dict[str, Any]) -> tuple[Name, dict[str, Any]]:
-    """For a Hub adapter of format 1, `AutoModel` passes on its base's name, config and revision."""
-    about = kwargs.get("adapter_kwargs") or {}
-    asked = about.get("_adapter_model_path", name)
-    own = kwargs | {"config": None, "adapter_kwargs": None, "revision": about.get("revision")}
-    if asked != name and find_file(asked, "config.json", hub_options(own)):
-        return asked, own
-    return name, kwargs
+        The pipeline also passes `strategy`, a list of checked choices, and `conversation_cache`.
+        """
+        raise NotImplementedError
 
+    def generate(self, inputs: Tensor | None = None, *args: Any, **kwargs: Any) -> Any:
+        source, encoded, options = self._split_arguments(inputs, kwargs)
+        encoded = self.encode(**source) if encoded is None else encoded
+        return self._decode_from(encoded, source["input_ids"], *args, **options)
 
-class WholeModel(InstalledCode, PreTrainedModel):
-    """A model whose `from_pretrained` opens whole checkpoints and adapters, and nothing less."""
+    def explain(self, encoded: Any) -> list[dict[str, Any]]:
+        """For each reply, what the pipeline tells beside it."""
+        return [{} for _ in encoded.last_hidden_state]
 
-    # The modules that have a backbone of their own, and the config's fields that name those.
-    other_backbones: ClassVar[Mapping[str, str]] = {}
-    _whole_folder: Path | None = None
+    def score_replies(
+        self, encoded: Any, *args: Any, **gold: Any
+    ) -> tuple[dict[str, Tensor], Tensor]:
+        """The replies' summed losses under each kind of perplexity, and their lengths."""
+        output = self(encoder_outputs=encoded, **gold)
+        return {"perplexity": output.reply_losses}, output.reply_lengths
 
-    @cached_property
-    def origin_digests(self) -> Digests:
-        """Of the stored weights that it was made from. A whole checkpoint's are read on demand."""
-        if self._whole_folder is None:
-            return {}
-        whole = list(self._whole_folder.glob("model.safetensors"))
-        files = whole or self._whole_folder.glob("model-*-of-*.safetensors")
-        return {BACKBONE: weights_digest(w for file in files for w in load_file(file).values())}
+    @property
+    def precision(self) -> str:
+        return "int8" if self.in_int8 else str(self.dtype).removeprefix("torch.")
 
-    def check_origin(self, recorded: Digests) -> None:
-        """Refuse to be the base of an adapter that has `recorded` other digests."""
-        for backbone, digest in self.origin_digests.items():
-            if recorded and digest != recorded.get(backbone):
-                name = self.name_or_path if backbone == BACKBONE else getattr(self.config, backbone)
-                raise changed_base("the adapter", name)
+    @property
+    def strategies(self) -> list[str]:
+        """Those that `strategy=` may name."""
+        return []
+
+    def check_strategy(self, strategy: Any) -> None:
+        """Raise what `generate` would for this choice."""
+        if strategy is not None:
+            raise InputError("this model has no strategies to steer it with")
+
+    def new_conversation_cache(self) -> Any:
+        """What a chat passes as `conversation_cache` with each of its turns."""
+        return None
+
+    def takes_logits_processors(self, **options: Any) -> bool:
+        """Whether `generate` heeds them under these options, and so can write another way."""
+        return True
 
     def lora_options(self, alpha: float) -> dict[str, Any]:
-        """For `LoraConfig`: the layers to adapt, and the modules that the backbone lacks."""
-        raise NotImplementedError
+        """For `LoraConfig`: the layers to adapt."""
+        return {"target_modules": rf".*\.layers\.\d+{BART_LINEAR}"}
 
-    def _backbone_weights(self, backbone: Name) -> dict[str, Tensor]:
-        """The weights that a plain backbone gives this model, under the model's names."""
-        raise NotImplementedError
+    def add_adapter(self, *args: Any, **kwargs: Any) -> None:
+        raise InputError("that adapter would be saved without the new weights; use add_lora")
 
-    @classmethod
-    def from_pretrained(cls, pretrained_model_name_or_path: Name, *args: Any, **kwargs: Any) -> Any:
-        name, kwargs = _as_asked(pretrained_model_name_or_path, kwargs)
-        hub = hub_options(kwargs)
-        with reading(name):
-            config = cls.config_class.from_dict(read_json(name, "config.json", hub))
-            # Without it the start token is not forced, and replies go wrong with no error.
-            generation = GenerationConfig.from_dict(read_json(name, "generation_config.json", hub))
-            if generation.decoder_start_token_id is None:
-                raise InputError("generation_config.json is incomplete: it has no start token")
-            if not find_file(name, WEIGHTS_FILE, hub):
-                loaded = load_whole(super().from_pretrained, name, *args, **kwargs)
-                model = loaded[0] if isinstance(loaded, tuple) else loaded
-                model._whole_folder = require_file(name, "config.json", hub).parent.resolve()
-                return loaded
-            if find_file(name, "model.safetensors", hub):
-                raise InputError(
-                    "it holds both model.safetensors and an adapter; move one to another folder"
-                )
-            settings = {field.name for field in fields(config)} - {"dtype"}
-            changes = {key: kwargs[key] for key in settings & kwargs.keys()}
-            model = cls._from_adapter(name, kwargs.get("config") or config, changes, hub)
-        model.generation_config = generation
-        if kwargs.get("dtype") not in (None, "auto") or kwargs.get("device_map") is not None:
-            return model._placed(kwargs.get("dtype"), kwargs.get("device_map"))
-        return model
+    def resize_token_embeddings(self, *args: Any, **kwargs: Any) -> Any:
+        before = {key: weight.shape for key, weight in self.state_dict().items()}
+        embeddings = super().resize_token_embeddings(*args, **kwargs)
+        self.resized |= {key for key, w in self.state_dict().items() if w.shape != before.get(key)}
+        return embeddings
 
-    def _carried_over(self, earlier: Self) -> dict[str, Tensor]:
-        """The weights of `earlier`, in this model's shapes."""
-        return earlier.state_dict()
+    def new_generation_config(self, **settings: Any) -> GenerationConfig:
+        """The model's special tokens, and none of the decoding that its backbone ships."""
+        names = "bos_token_id", "eos_token_id", "pad_token_id", "decoder_start_token_id"
+        tokens = {name: getattr(self.config, name) for name in names}
+        return GenerationConfig(**tokens, max_new_tokens=64, **settings)
 
-    @classmethod
-    def _starting_from(cls, backbone: Name, config: Any, recorded: Digests | None = None) -> Self:
-        """A model of `config`, from a plain backbone or from an earlier model of its own kind.
+    def _split_arguments(
+        self, inputs: Tensor | None, arguments: dict[str, Any]
+    ) -> tuple[dict[str, Any], Any, dict[str, Any]]:
+        """A call of `generate` as its source, any `encoder_outputs`, and decoding options."""
+        # Seq2SeqTrainer passes every column of a batch, the gold ones included.
+        options = {name: value for name, value in arguments.items() if name not in self.gold_names}
+        options.setdefault("input_ids", inputs)
+        if options.get("max_length") and not options.get("max_new_tokens"):
+            # Otherwise the checkpoint's max_new_tokens would win over the caller.
+            options["max_new_tokens"] = options.pop("max_length") - 1
+        tensors = {name: options.pop(name, None) for name in self.source_names}
+        return tensors, options.pop("encoder_outputs", None), options
 
-        As an adapter's base, it must have the digests that the adapter has `recorded`.
-        """
-        is_ours = is_checkpoint(backbone, cls.config_class)
-        if is_ours:
-            earlier, model = cls.from_pretrained(backbone), cls(config)
-            weights, model.origin_digests = model._carried_over(earlier), earlier.origin_digests
-            model.generation_config = earlier.generation_config
-        else:
-            model = cls(config)
-            weights = model._backbone_weights(backbone)
-            model.origin_digests = cls._backbone_digests(weights)
-        model.name_or_path = model.config.name_or_path = str(backbone)
-        model.check_origin(recorded or {})
-        for key, weight in model.state_dict().items():
-            is_lost = is_ours and key not in weights
-            if is_lost or weights.get(key, weight).shape != weight.shape:
-                raise InputError(
-                    f"{backbone}: the weights are incomplete: {key} is missing or of another shape"
-                )
-        model.load_state_dict(weights, strict=False)
-        return model.eval()
-
-    @classmethod
-    def _backbone_digests(cls, weights: Mapping[str, Tensor]) -> Digests:
-        given: dict[str, list[Tensor]] = {}
-        for key, weight in weights.items():
-            backbone = cls.other_backbones.get(key.partition(".")[0], BACKBONE)
-            given.setdefault(backbone, []).append(weight)
-        return {backbone: weights_digest(part) for backbone, part in given.items()}
-
-    @classmethod
-    def _from_adapter(
-        cls, name: Name, config: Any, changes: dict[str, Any], hub: dict[str, Any]
-    ) -> Self:
-        """The base takes the adapter's config: fine-tuning may have changed its strategies."""
-        config.update(changes)
-        lora, recorded = read_settings(name, hub)
-        weights = load_file(require_file(name, WEIGHTS_FILE, hub))
-        base = cls._starting_from(lora.base_model_name_or_path, config, recorded)
-        # Not of the merged weights, whose last bits differ from one machine to the next.
-        digest = weights_digest(weights.values(), (recorded or base.origin_digests).values())
-        model = merge_adapter(base, lora, weights)
-        model.origin_digests = {BACKBONE: digest}
-        model.name_or_path = model.config.name_or_path = str(name)
-        return model
-
-    def _placed(self, dtype: Any, device_map: Any) -> Self:
-        """A copy in another precision or place, made by transformers' own rules."""
-        model = super(WholeModel, type(self)).from_pretrained(
-            None,
-            config=self.config,
-            state_dict=self.state_dict(),
-            dtype=dtype,
-            device_map=device_map,
-        )
-        model.generation_config, model.name_or_path = self.generation_config, self.name_or_path
-        model.origin_digests = self.origin_digests
-        return model
+    def _decode_from(self, encoded: Any, source_ids: Tensor, *args: Any, **options: Any) -> Any:
+        # Beams and extra sequences expand the encoder's outputs in place.
+        return super().generate(source_ids, *args, encoder_outputs=copy.copy(encoded), **options)
 
     def _reorder_cache(self, cache: Any, beams: Tensor) -> Any:
         # A beam goes on from another of the same reply, which has the same cross-attention keys.

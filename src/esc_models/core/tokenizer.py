@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,14 @@ def load_tokenizer(name: Name, **options: Any) -> PreTrainedTokenizerBase:
     files = ", ".join(sorted(tokenizer.vocab_files_names.values()))
     advice = "" if Path(name).is_dir() else "; if you are offline, run this once with the network"
     raise InputError(f"its tokenizer's vocabulary is missing ({files}){advice}")
+
+
+def text_ids(tokenizer: PreTrainedTokenizerBase, texts: Sequence[str]) -> list[list[int]]:
+    """Token ids of each text, in which a spelled-out "</s>" stays text."""
+    if not texts:
+        return []
+    options = {"add_special_tokens": False, "split_special_tokens": True, "verbose": False}
+    return tokenizer(list(texts), **options)["input_ids"]
 
 
 def tokenizer_digest(tokenizer: Tokenizer) -> str:

@@ -3,13 +3,14 @@
 import hashlib
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Protocol
+from typing import Any
 
 import datasets
 from datasets.exceptions import DatasetGenerationError
 from datasets.utils import tqdm
 
 from esc_models.core.errors import InputError
+from esc_models.data.annotator import Annotator
 from esc_models.data.corpora.public import are_public
 from esc_models.data.dialogue import Dialogue, Utterance, parse_speaker
 from esc_models.version import __version__
@@ -24,13 +25,6 @@ _MESSAGE = dict.fromkeys(("role", "content", "strategy", "emotion"), _TEXT) | {
 _FEATURES = datasets.Features(
     {"id": _TEXT, "situation": _TEXT, "messages": datasets.List(_MESSAGE)}
 )
-
-
-class Annotator(Protocol):
-    @property
-    def digest(self) -> str: ...
-
-    def annotate(self, dialogues: Sequence[Dialogue]) -> list[Dialogue]: ...
 
 
 def annotate_split(

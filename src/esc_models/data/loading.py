@@ -2,20 +2,20 @@
 
 import logging
 import secrets
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Protocol, Self, TypeVar
+from typing import Any, TypeVar
 
 from datasets import Dataset, DatasetDict, Features, Value
 
 from esc_models.core.errors import InputError
 from esc_models.core.files import is_occupied, staged
-from esc_models.data.builder import Annotator, annotate_split, row_to_dialogue
+from esc_models.data.builder import annotate_split, row_to_dialogue
 from esc_models.data.corpora.crowd_talk import crowd_talk_in
 from esc_models.data.corpus import EMPATHETIC_DIALOGUES, Corpus, Source, hold_out, open_corpus
 from esc_models.data.dialogue import Dialogue
 from esc_models.data.formats.layout import Layout
-from esc_models.data.learned import Learned
+from esc_models.data.processor import DialogueProcessor
 from esc_models.data.protocols import PAPER_REFERENCE_TOKENS, Example, as_read, cut_examples
 
 _CARD = """\
@@ -32,26 +32,7 @@ own licence (ESConv's is CC BY-NC 4.0), and ConceptNet's is CC BY-SA 4.0.
 
 logger = logging.getLogger(__name__)
 
-
-class Processor(Protocol):
-    @property
-    def knowledge(self) -> Annotator: ...
-
-    @property
-    def learned(self) -> Learned: ...
-
-    def fit(self, dialogues: Iterable[Dialogue]) -> Self: ...
-
-    def encode(self, dialogue: Dialogue, stops: Sequence[int]) -> list[dict[str, Any]]: ...
-
-    def encode_reply(self, example: Example, limit: int | None) -> dict[str, Any]: ...
-
-    def columns(self, packed: bool) -> dict[str, Any]: ...
-
-    def pack(self, examples: Iterable[Mapping[str, Any]]) -> Iterable[Mapping[str, Any]]: ...
-
-
-AnyProcessor = TypeVar("AnyProcessor", bound=Processor)
+AnyProcessor = TypeVar("AnyProcessor", bound=DialogueProcessor)
 
 
 def load_esconv(
@@ -89,7 +70,7 @@ def load_empathetic_dialogues(
 
 
 def export_esconv(
-    path: Source, processor: Processor, folder: str | Path, **layout: str | None
+    path: Source, processor: DialogueProcessor, folder: str | Path, **layout: str | None
 ) -> None:
     """Write the dialogues with their emotions and concepts, for `datasets.load_dataset(folder)`."""
     folder = Path(folder).resolve()
@@ -124,7 +105,7 @@ def fit_and_encode(
 def encode_split(
     split: str,
     dialogues: Sequence[Dialogue],
-    processor: Processor,
+    processor: DialogueProcessor,
     protocol: str,
     packed: bool = False,
     skip_crowd_talk: bool = False,

@@ -7,14 +7,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from inspect import signature
 from math import inf
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
+from datasets import List, Value
 from transformers import BatchFeature, ProcessorMixin
 from transformers.utils import to_py_obj
 
 from esc_models.core.errors import InputError
+from esc_models.core.fine_tuning import check_agrees
 from esc_models.core.format import (
     FORMAT_VERSION,
     SHIM,
@@ -27,25 +29,44 @@ from esc_models.core.format import (
     reading,
     write_shim,
 )
-from esc_models.core.tokenizer import check_tokenizer, load_tokenizer
+from esc_models.core.spec import stored_spec
+from esc_models.core.tokenizer import check_tokenizer, load_tokenizer, text_ids
+from esc_models.data.annotator import Annotator
 from esc_models.data.dialogue import Dialogue
 from esc_models.data.learned import Learned
-from esc_models.data.learned_file import load_learned, save_learned
+from esc_models.data.learned_file import LEARNED_FILE, load_learned, save_learned
 from esc_models.data.protocols import Example
 from esc_models.data.requests import Request, parse_requests
-from esc_models.knowledge.annotation import Knowledge
 
 
 class DialogueProcessor(InstalledCode, ProcessorMixin):
-    """Subclasses take `tokenizer` and JSON settings in `__init__`, and say how to encode."""
+    """Subclasses take `tokenizer` and JSON settings in `__init__`, and say how to encode.
 
-    knowledge: Any = Knowledge()
+    Each setting is kept under its name, `max_source_length` and `max_reply_length` among them.
+    """
+
+    # What it may write into a checkpoint beside transformers' own files.
+    files: ClassVar[tuple[str, ...]] = (LEARNED_FILE,)
+    knowledge: Any = Annotator()
     # Not among the settings, which are JSON and key caches.
     learned = Learned()
     from_checkpoint = False
     takes_concepts = False
-    # What `open_corpus` is given where the user names no corpus. None is ESConv.
-    default_corpus: str | None = None
+
+    @classmethod
+    def from_backbone(cls, backbone: Name, **settings: Any) -> Self:
+        """One to fit, with the backbone's tokenizer. One of our checkpoints gives its own."""
+        with reading(backbone):
+            if not stored_spec(read_json(backbone, "config.json", {})):
+                return cls(load_tokenizer(backbone), **settings)
+        processor = cls.from_pretrained(backbone)
+        check_agrees(backbone, processor.to_dict(), settings)
+        return processor
+
+    @classmethod
+    def preview(cls, name: Name, conceptnet: Name | None, train: Sequence[Dialogue]) -> Self:
+        """A checkpoint's, as fine-tuning on `train` would have it."""
+        return cls.from_pretrained(name, conceptnet=conceptnet)
 
     def encode(self, dialogue: Dialogue, stops: Sequence[int]) -> list[dict[str, Any]]:
         """For each stop, the model's inputs after `utterances[:stop]`, and any `concepts`.
@@ -56,15 +77,27 @@ class DialogueProcessor(InstalledCode, ProcessorMixin):
 
     def encode_reply(self, example: Example, limit: int | None = None) -> dict[str, Any]:
         """`labels` and the text `reference`, of at most the first `limit` tokens."""
-        raise NotImplementedError
+        [ids] = text_ids(self.tokenizer, [example.reply])
+        reference, ids = self._first_tokens(example.reply, ids, limit)
+        labels = [self.tokenizer.bos_token_id, *ids, self.tokenizer.eos_token_id]
+        # A reply too long loses its end token too, lest the model learn to stop mid-sentence.
+        return {"labels": labels[: self.max_reply_length], "reference": reference}
 
     def columns(self, packed: bool) -> dict[str, Any]:
-        """The features of what those two give, with the texts `id` and `gold_strategy`."""
-        raise NotImplementedError
+        """The features of what those two give, or of a row that `pack` gives."""
+        texts = dict.fromkeys(("id", "gold_strategy", "reference"), Value("string"))
+        return dict.fromkeys(("input_ids", "labels"), List(Value("int32"))) | texts
 
     def collate(self, rows: Sequence[Mapping[str, Any]]) -> dict[str, np.ndarray]:
         """Pad encoded rows into a batch of the model's arguments, leaving out all else."""
-        raise NotImplementedError
+        ids = pad_rows([row["input_ids"] for row in rows], self.tokenizer.pad_token_id)
+        batch = {
+            "input_ids": ids,
+            "attention_mask": pad_rows([[1] * len(r["input_ids"]) for r in rows], 0),
+        }
+        if "labels" in rows[0]:
+            batch["labels"] = pad_rows([row["labels"] for row in rows], -100)
+        return batch
 
     def kept_messages(self, dialogue: Dialogue, stops: Sequence[int]) -> list[int]:
         """For each stop, the messages that `encode` holds whole; a situation counts as one.
@@ -75,10 +108,25 @@ class DialogueProcessor(InstalledCode, ProcessorMixin):
 
     def reply_lengths(self, replies: Sequence[str]) -> list[int]:
         """The number of each reply's labels before `max_reply_length` cuts them."""
-        raise NotImplementedError
+        return [len(ids) + 2 for ids in text_ids(self.tokenizer, replies)]
 
     def describe(self, row: Mapping[str, Any]) -> dict[str, Any]:
         """In words, what an encoded example holds beside its text."""
+        return {}
+
+    def token_kinds(self, row: Mapping[str, Any]) -> list[str]:
+        """For a report: the part of the source that each of an example's `input_ids` is in."""
+        return ["history"] * len(row["input_ids"])
+
+    def review(self, row: Mapping[str, Any], reply: Mapping[str, Any]) -> dict[str, Any]:
+        """What an evaluation adds to a reply, once that is written, from its encoded example.
+
+        A report lists the words in `shown` under their titles.
+        """
+        return {}
+
+    def score_choices(self, real: np.ndarray, *choices: np.ndarray) -> dict[str, Any]:
+        """Of what `forward` gives after the losses. `real` is false for a padding reply."""
         return {}
 
     def fit(self, dialogues: Iterable[Dialogue]) -> Self:
@@ -94,6 +142,9 @@ class DialogueProcessor(InstalledCode, ProcessorMixin):
     def pack(self, examples: Iterable[Mapping[str, Any]]) -> Iterable[Mapping[str, Any]]:
         """Consecutive examples in as few rows as the model allows."""
         return examples
+
+    def count_replies(self, row: Mapping[str, Any]) -> int:
+        return 1
 
     def forced(self, concepts: object) -> dict[str, Any]:
         """What a conversation's own concepts change in its encoded row."""
@@ -115,7 +166,7 @@ class DialogueProcessor(InstalledCode, ProcessorMixin):
     @property
     def has_concepts(self) -> bool:
         """Whether any concepts reach the model."""
-        return True
+        return self.takes_concepts
 
     def signature_fields(self, protocol: str) -> dict[str, str]:
         """What scores under `protocol` owe to this processor, for their signature."""
@@ -142,7 +193,7 @@ class DialogueProcessor(InstalledCode, ProcessorMixin):
         """Encode a conversation, or a list of them, as one padded batch.
 
         `padding` is accepted for habit's sake: the rows of a batch are always padded.
-        `concepts` are words for ECTG to write from, in place of those that it would predict.
+        `concepts` are words to write from, in place of those that it would predict.
         """
         self.check_concepts(concepts)
         requests, _ = parse_requests(messages, situation, concepts=concepts)

@@ -4,28 +4,18 @@ from collections.abc import Sequence
 from itertools import chain
 from typing import Any
 
-import numpy as np
 import torch
 from datasets import Dataset
 from tqdm.auto import tqdm
 from transformers import BatchFeature
 
-from esc_models.evaluation.metrics.concepts import about_concepts, score_concept_rows
+from esc_models.evaluation.metrics.concepts import score_concept_rows
 from esc_models.evaluation.metrics.perplexity import perplexity, reply_mean_perplexity
 from esc_models.evaluation.metrics.strategy import score_strategies
 from esc_models.evaluation.metrics.text import score_text
 from esc_models.evaluation.results.signature import signature
 
 Row = dict[str, Any]
-
-_ABOUT_THE_REPLY = (
-    "labels",
-    "strategy_labels",
-    "reply_ids",
-    "concept_labels",
-    "token_concepts",
-    "in_graph",
-)
 
 
 def predict(model: Any, processor: Any, examples: Dataset, batch_size: int) -> list[Row]:
@@ -34,15 +24,7 @@ def predict(model: Any, processor: Any, examples: Dataset, batch_size: int) -> l
     about = about.rename_column("gold_strategy", "strategy")
     replies = write_replies(model, processor, examples, batch_size, scored=True)
     rows = [{**example, **reply} for example, reply in zip(about, replies, strict=True)]
-    for row, example in zip(rows, examples, strict=True):
-        if "predicted_concepts" in row:
-            row |= about_concepts(processor.graph, example, row["predicted_concepts"])
-    return rows
-
-
-def count_replies(row: Row) -> int:
-    """More than one in a row that MODERN's processor has packed."""
-    return np.size(row.get("strategy_labels", 0))
+    return [row | processor.review(e, row) for row, e in zip(rows, examples, strict=True)]
 
 
 @torch.inference_mode()
@@ -54,7 +36,7 @@ def write_replies(
     A batch has about `batch_size` replies; those that the processor packs stay together.
     """
     rows = list(processor.pack(examples))
-    sizes = list(map(count_replies, rows))
+    sizes = list(map(processor.count_replies, rows))
     # Batches of like rows spend the least on padding, which changes no result.
     lengths = [len(row["input_ids"]) + len(row["labels"]) for row in rows]
     order = sorted(range(len(rows)), key=lambda n: (sizes[n], lengths[n]), reverse=True)
@@ -72,7 +54,7 @@ def write_replies(
 
 def _predict_batch(model: Any, processor: Any, rows: Sequence[Row], scored: bool) -> list[Row]:
     inputs = BatchFeature(processor.collate(rows), tensor_type="pt").to(model.device)
-    gold = {name: inputs.pop(name) for name in _ABOUT_THE_REPLY if name in inputs}
+    gold = {name: inputs.pop(name) for name in model.gold_names if name in inputs}
     encoded = model.encode(**inputs)
     replies = processor.decode_replies(model.generate(**inputs, encoder_outputs=encoded))
     results = [

@@ -1,4 +1,4 @@
-"""A processor's knowledge: what it adds to utterances, and how a checkpoint keeps it."""
+"""Emotions and ConceptNet's concepts, as a processor adds them to utterances."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -6,7 +6,8 @@ from itertools import repeat
 from pathlib import Path
 from typing import Any, Self
 
-from esc_models.core.format import Name, require_file
+from esc_models.core.format import Hub, Name, elsewhere, require_file
+from esc_models.data.annotator import Annotator
 from esc_models.data.dialogue import Dialogue, Utterance
 from esc_models.knowledge.conceptnet.index import ConceptIndex
 from esc_models.knowledge.emotions.adapter import ADAPTER_FILE, EmotionAdapter
@@ -16,21 +17,20 @@ INDEX_FILE = "concept_index.safetensors"
 
 
 @dataclass(frozen=True)
-class Knowledge:
+class Knowledge(Annotator):
     """An emotion detector and a concept index. Either may be absent."""
 
     emotions: EmotionDetector | None = None
     concepts: ConceptIndex | None = None
 
     @classmethod
-    def load(cls, name: Name, contents: Mapping[str, Any], hub: Mapping[str, Any]) -> Self:
-        """Open what `contents`, as saved from the property of that name, says a checkpoint has."""
+    def load(cls, name: Name, contents: Mapping[str, Any], hub: Hub) -> Self:
         detector, index = contents["emotions"], None
         if detector == BUILT_IN:
             detector = EmotionAdapter.load(require_file(name, ADAPTER_FILE, hub))
         if contents["concepts"]:
             index = ConceptIndex.load(require_file(name, INDEX_FILE, hub))
-        return cls(None if detector is None else EmotionDetector(detector), index)
+        return cls(None if detector is None else EmotionDetector(detector, elsewhere(hub)), index)
 
     def save(self, folder: Path) -> None:
         if self.emotions and self.emotions.adapter:
@@ -44,6 +44,11 @@ class Knowledge:
             "emotions": self.emotions.name if self.emotions else None,
             "concepts": self.concepts is not None,
         }
+
+    @property
+    def licenses(self) -> dict[str, str]:
+        part = "The concept index, where it is built from ConceptNet"
+        return {} if self.concepts is None else {part: "cc-by-sa-4.0"}
 
     @property
     def digest(self) -> str:

@@ -11,8 +11,8 @@ from transformers.pipelines import PIPELINE_REGISTRY
 
 from esc_models.core.errors import InputError
 from esc_models.core.format import Name
+from esc_models.core.tokenizer import text_ids
 from esc_models.data.requests import Request, parse_requests
-from esc_models.models.modern.source import text_ids
 from esc_models.serving.safety.disclosure import is_self_disclosure, without_self_disclosure
 from esc_models.serving.safety.guard import CrisisGuard, Decision
 from esc_models.serving.safety.rewriting import REWRITES, Reply, write_checked
@@ -32,7 +32,7 @@ class EmotionalSupportPipeline(Pipeline):
     Args:
         situation: What the seeker has come about; for a batch, one for all or one for each.
         strategy: A name to force or a set to choose from; for a batch, also one for each.
-        concepts: Words for ECTG to write from; for a batch, also a list of them for each.
+        concepts: Words to write from, if the model takes any; for a batch, also a list for each.
         self_disclosure: Let the model choose Self-disclosure where no `strategy` is given.
         guard: A `CrisisGuard` in place of the default one, or None for no guard.
         conversation_cache: A `ConversationCache`, for a conversation that goes on over many calls.
@@ -114,9 +114,7 @@ class EmotionalSupportPipeline(Pipeline):
             )
             return bool(guard and guard.faults(reply["generated_text"]) - excused)
 
-        # ECTG's Insertion Transformer takes no logits processor, and so cannot write another way.
-        inserts = options.get("non_autoregressive") or not getattr(self.model.config, "use_copy", 1)
-        rewrites = 0 if inserts else REWRITES
+        rewrites = REWRITES if self.model.takes_logits_processors(**options) else 0
         written = iter(write_checked(self._write, free, count, options, fails, rewrites))
         detector = self.processor.knowledge.emotions
         texts = [text for request in requests for text in request.texts]

@@ -76,7 +76,7 @@ class Ablation:
 
     def runs(self, seeds: Sequence[int], only: Sequence[str]) -> list[Run]:
         """For each seed the full model and its ablations, or `only` those."""
-        systems = {"full": [], **self.recipe.ablations}
+        systems = {"full": [], **self.recipe.spec.ablations}
         if unknown := [name for name in only if name not in systems]:
             raise InputError(f"--only: no system {unknown[0]!r}; there are {', '.join(systems)}")
         wanted = {name: flags for name, flags in systems.items() if name in (only or systems)}
@@ -98,7 +98,7 @@ class Ablation:
 
     def begin(self, split: str) -> None:
         """Claim the folder: runs with other settings would be no ablations of each other."""
-        corpus = open_corpus(self.recipe.data, self.recipe.protocol, self.recipe)
+        corpus = open_corpus(self.recipe.data, self.recipe.protocol, self.recipe.layout)
         select(corpus, self.recipe.protocol, split, limit=1)
         digest = hashlib.sha256(repr(hold_out(corpus)).encode()).hexdigest()
         settings = recipe_settings(self.recipe, self._args) | {"data": digest, "seed": None}

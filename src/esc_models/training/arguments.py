@@ -42,7 +42,7 @@ def best_metric(args: TrainingArguments) -> str:
 def check_arguments(args: TrainingArguments) -> None:
     if args.n_gpu > 1:
         raise InputError(
-            "DataParallel would lose MODERN's patterns and ECTG's utterances; for several GPUs "
+            "DataParallel would lose a memory's patterns and what rows share; for several GPUs "
             "start the run with torchrun, or choose one with CUDA_VISIBLE_DEVICES"
         )
     if args.label_smoothing_factor:

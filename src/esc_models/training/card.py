@@ -10,7 +10,8 @@ import torch
 from huggingface_hub import EvalResult, ModelCard, ModelCardData
 from jinja2 import Environment
 
-from esc_models.core.fine_tuning import TITLES
+from esc_models.core.spec import spec_of
+from esc_models.training.callbacks import unwrapped
 from esc_models.training.provenance import Source, model_licenses
 from esc_models.version import __version__
 
@@ -44,24 +45,24 @@ def new_card(model: Any, processor: Any, run: Run | None, replies: bool = True) 
 
     Writing its `replies` reseeds torch, which a run under way cannot afford.
     """
-    title, examples = TITLES[model.config.model_type], _widget(model, processor) if replies else []
+    spec, examples = spec_of(type(unwrapped(model))), _widget(model, processor) if replies else []
     metadata = ModelCardData(
         language="en",
         library_name="transformers",
         pipeline_tag="text-generation",
         tags=["conversational", "emotional-support", "esc-models"],
         widget=examples or None,
-        **(_metadata(title, run) if run else {}),
+        **(_metadata(spec.title, run) if run else {}),
     )
     environment = Environment(trim_blocks=True, keep_trailing_newline=True)
     environment.filters["text"] = _as_text
     text = environment.from_string(_TEMPLATE.read_text("utf-8")).render(
         metadata=metadata.to_yaml(),
-        title=title,
+        spec=spec,
         version=__version__,
         run=run,
         examples=examples,
-        knowledge=processor.knowledge.contents,
+        knowledge=processor.knowledge.licenses,
     )
     return ModelCard(text)
 

@@ -10,15 +10,9 @@ from typing import Any
 from esc_models.core.adapter import PEFT_SETTINGS_FILE, SETTINGS_FILE, WEIGHTS_FILE
 from esc_models.core.errors import InputError
 from esc_models.core.files import staged
-from esc_models.core.fine_tuning import TITLES
 from esc_models.core.format import SHIM, read_json, reading
 from esc_models.core.outputs import OutputFolder, json_object
-from esc_models.data.learned_file import LEARNED_FILE
-from esc_models.knowledge.annotation import INDEX_FILE
-from esc_models.knowledge.emotions.adapter import ADAPTER_FILE
-from esc_models.models.ectg.causes.pointer import POINTER_FILE
-from esc_models.models.ectg.graph.transitions import GRAPH_FILE
-from esc_models.models.ectg.processing import ENCODER_TOKENIZER_FILE
+from esc_models.core.spec import specs, stored_spec
 from esc_models.training.resuming import is_whole
 
 ADAPTER_FOLDER = "adapter"
@@ -30,12 +24,15 @@ _CONFIG, _STATE = "config.json", "trainer_state.json"
 _MODEL_FILES = (
     *(_CONFIG, "model.safetensors", SETTINGS_FILE, PEFT_SETTINGS_FILE, WEIGHTS_FILE, CARD),
     *("generation_config.json", "processor_config.json", "tokenizer.json", "tokenizer_config.json"),
-    *(f"{SHIM}.py", INDEX_FILE, ADAPTER_FILE, GRAPH_FILE, POINTER_FILE, ENCODER_TOKENIZER_FILE),
-    LEARNED_FILE,
+    f"{SHIM}.py",
 )
-_CHECKPOINT_FILES = (
-    *_MODEL_FILES,
-    *(_STATE, "training_args.bin", "optimizer.pt", "scheduler.pt", "scaler.pt", "rng_state.pth"),
+_TRAINER_FILES = (
+    _STATE,
+    "training_args.bin",
+    "optimizer.pt",
+    "scheduler.pt",
+    "scaler.pt",
+    "rng_state.pth",
 )
 
 
@@ -55,9 +52,9 @@ class RunFolder(OutputFolder):
                 f"{self.path}: holds a finished run or other work ({taken[0]}); choose another "
                 "--output_dir, or pass --overwrite_output_dir to replace it"
             )
-        self.check_free([_UNFINISHED, *_MODEL_FILES, *_within(ADAPTER_FOLDER, _MODEL_FILES)])
+        self.check_free([_UNFINISHED, *_model_files(), *_within(ADAPTER_FOLDER, _model_files())])
         for step in self._steps():
-            self.check_free(_within(f"checkpoint-{step}", _CHECKPOINT_FILES))
+            self.check_free(_within(f"checkpoint-{step}", _model_files(*_TRAINER_FILES)))
 
     def resume_point(
         self, settings: dict[str, Any], asked: str | None, overwrite: bool
@@ -103,7 +100,7 @@ class RunFolder(OutputFolder):
         self.remove([_UNFINISHED])
 
     def claim_checkpoint(self, step: int, processes: int) -> None:
-        names = _within(f"checkpoint-{step}", _CHECKPOINT_FILES)
+        names = _within(f"checkpoint-{step}", _model_files(*_TRAINER_FILES))
         self.check_free(names)
         # Unchecked, since the other processes may have written theirs by now.
         states = (f"checkpoint-{step}/rng_state_{rank}.pth" for rank in range(processes))
@@ -127,9 +124,9 @@ class RunFolder(OutputFolder):
         is_adapter = any((self.path / n).exists() for n in (SETTINGS_FILE, PEFT_SETTINGS_FILE))
         if _is_our_model(self.path) and not is_adapter:
             has_our_card = _says(self.path / CARD, "esc-models")
-            yield from (name for name in _MODEL_FILES if name != CARD or has_our_card)
+            yield from (name for name in _model_files() if name != CARD or has_our_card)
             if _is_our_model(self.path / ADAPTER_FOLDER):
-                yield from _within(ADAPTER_FOLDER, _MODEL_FILES)
+                yield from _within(ADAPTER_FOLDER, _model_files())
         for step in self._steps():
             folder = self.path / f"checkpoint-{step}"
             if state := json_object(folder / _STATE):
@@ -139,11 +136,16 @@ class RunFolder(OutputFolder):
                 is_ours = is_unfinished and has_begun
             if is_ours:
                 states = (path.name for path in folder.glob("rng_state_*.pth"))
-                yield from _within(folder.name, [*_CHECKPOINT_FILES, *states])
+                yield from _within(folder.name, [*_model_files(*_TRAINER_FILES), *states])
 
     def _steps(self) -> list[int]:
         """Of anyone's `checkpoint-N` here, in order."""
         return sorted(filter(None, (_step(path.name) for path in self.path.glob("checkpoint-*"))))
+
+
+def _model_files(*more: str) -> list[str]:
+    """Any model's, since one may take another's place."""
+    return [*_MODEL_FILES, *sorted({name for s in specs() for name in s.processor.files}), *more]
 
 
 def _step(name: str) -> int | None:
@@ -170,7 +172,7 @@ def _adapter_settings(folder: Path) -> dict[str, Any]:
 
 
 def _is_our_model(folder: Path) -> bool:
-    return str(json_object(folder / _CONFIG).get("model_type")) in TITLES
+    return stored_spec(json_object(folder / _CONFIG)) is not None
 
 
 def _says(file: Path, word: str) -> bool:

@@ -1,12 +1,11 @@
 """Whose data a run learned from, and which licences so bind its model."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from os.path import exists
 from pathlib import Path
-from typing import Any
 
 from huggingface_hub import ModelCard, ModelCardData
 from yaml import YAMLError
@@ -80,15 +79,6 @@ def base_source(backbone: Name) -> Source:
     name = str(backbone)
     on_hub = name if re.fullmatch(r"[\w.-]+/[\w.-]+", name) and not exists(name) else None
     return Source(public_name(name), _listed(card.license), on_hub, corpora=corpora)
-
-
-def knowledge_licenses(recipe: Any, contents: Mapping[str, Any]) -> tuple[str, ...]:
-    """Of ConceptNet and RECCON's dialogues, where this run and not its base brought them in."""
-    has_index = contents.get("concepts") and recipe.conceptnet not in (None, SAMPLE)
-    has_causes = (
-        contents.get("causes") and not recipe.fine_tunes and recipe.reccon != EMPATHETIC_SAMPLE
-    )
-    return ("cc-by-sa-4.0",) * bool(has_index) + ("cc-by-nc-sa-4.0",) * bool(has_causes)
 
 
 def model_licenses(data: Source, base: Source, others: Sequence[str] = ()) -> list[str]:

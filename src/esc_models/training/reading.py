@@ -11,15 +11,12 @@ from transformers import HfArgumentParser, Seq2SeqTrainingArguments
 from esc_models.core.errors import InputError
 from esc_models.core.fine_tuning import is_checkpoint
 from esc_models.core.hardware import best_device, has_bfloat16
+from esc_models.core.spec import specs
+from esc_models.data.formats.layout import Layout
 from esc_models.data.formats.records import read_text
-from esc_models.models.ectg.recipe import EctgRecipe
-from esc_models.models.modern.recipe import ModernRecipe
 from esc_models.training.arguments import SCORES, best_metric, check_for_recipe
 from esc_models.training.recipe import Recipe
 from esc_models.training.tiny import TINY
-
-RECIPES = Path(__file__).with_name("recipes")
-MODELS: dict[str, type[Recipe]] = {"modern": ModernRecipe, "ectg": EctgRecipe}
 
 # They change nothing that is learned, so a resumed run may have others.
 _INCIDENTAL = (
@@ -29,6 +26,8 @@ _INCIDENTAL = (
     "local_rank",
     "name",
     "inherited",
+    "spec",
+    "layout",
     "data_license",
     "hub_model_id",
     "hub_private_repo",
@@ -47,24 +46,26 @@ def read_recipe(name: str, flags: Sequence[str]) -> tuple[Any, Seq2SeqTrainingAr
     settings = _hardware_defaults() | _read_settings(name)
     if any(flag.startswith(("--save_", "--save-")) for flag in flags):
         settings["keep_checkpoints"] = True
-    model = str(settings.pop("model", "modern")).strip().lower()
-    if model not in MODELS:
-        raise InputError(f"{name}: model must be {' or '.join(MODELS)}, not {model!r:.60}")
+    models = {spec.name: spec for spec in specs()}
+    model = str(settings.pop("model", next(iter(models)))).strip().lower()
+    if model not in models:
+        raise InputError(f"{name}: model must be {' or '.join(models)}, not {model!r:.60}")
     stated = _names([*_as_flags(settings), *flags])
     asked = _names(flags) if name in _packaged() else stated
     if name == f"{model}-finetune" and not {"backbone", "data"} <= {*asked}:
         raise InputError(f"{name}: needs both --backbone CHECKPOINT and --data PATH")
-    parser = _Parser((MODELS[model], Seq2SeqTrainingArguments), allow_abbrev=False)
+    parser = _Parser((models[model].recipe, Layout, Seq2SeqTrainingArguments), allow_abbrev=False)
     try:
-        recipe, arguments, unknown = parser.parse_args_into_dataclasses(
+        recipe, layout, arguments, unknown = parser.parse_args_into_dataclasses(
             [*_as_flags(settings), *flags], return_remaining_strings=True, look_for_args_file=False
         )
+        recipe.spec, recipe.layout = models[model], layout
         if unknown:
             raise ValueError(f"{unknown[0]} is no recipe field or training argument")
         if not any(flag.startswith("--greater") for flag in flags):
             arguments.greater_is_better = SCORES.get(best_metric(arguments))
         is_named = "backbone" in asked and recipe.backbone != TINY
-        if is_named and is_checkpoint(recipe.backbone, recipe.config_class):
+        if is_named and is_checkpoint(recipe.backbone, recipe.spec.model.config_class):
             recipe.inherit(stated, asked)
         check_for_recipe(arguments, recipe.loss_scores)
     except (ValueError, TypeError) as error:
@@ -75,7 +76,8 @@ def read_recipe(name: str, flags: Sequence[str]) -> tuple[Any, Seq2SeqTrainingAr
 
 def recipe_settings(recipe: Recipe, args: Seq2SeqTrainingArguments) -> dict[str, Any]:
     """All that two runs must share to be the same run, as JSON would give it back."""
-    settings = {n: v for n, v in (vars(recipe) | args.to_dict()).items() if n not in _INCIDENTAL}
+    given = vars(recipe.layout) | vars(recipe) | args.to_dict()
+    settings = {name: value for name, value in given.items() if name not in _INCIDENTAL}
     return json.loads(json.dumps(settings, default=str))
 
 
@@ -86,7 +88,7 @@ def _names(flags: Iterable[str]) -> list[str]:
 
 
 def _packaged() -> dict[str, Path]:
-    return {path.stem: path for path in sorted(RECIPES.glob("*.yaml"))}
+    return dict(sorted((path.stem, path) for spec in specs() for path in spec.recipes))
 
 
 def _read_settings(name: str) -> dict[str, Any]:

@@ -1,38 +1,36 @@
-"""A recipe: what to train and on which data. docs/training.md explains each field."""
+"""A recipe: what to train and on which data. The manual explains each field."""
 
+import copy
 import logging
 import re
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
-from typing import Any, ClassVar, Self
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any, Self
 
 from datasets import Dataset
 from transformers import TrainerCallback
 
 from esc_models.core.decoding import set_decoding
 from esc_models.core.fine_tuning import check_agrees
+from esc_models.data.annotator import Annotator
 from esc_models.data.dialogue import Dialogue
 from esc_models.data.formats.layout import Layout
 from esc_models.knowledge.emotions.detector import BUILT_IN
 from esc_models.knowledge.vocabulary import redacted
+from esc_models.training.callbacks import RunCallback
 from esc_models.training.tiny import TINY, tiny_backbone
 
 logger = logging.getLogger(__name__)
 
 
 @dataclass
-class Recipe(Layout):
+class Recipe:
     """The fields that all models have beside `Seq2SeqTrainingArguments`' own."""
 
-    config_class: ClassVar[Any]
-    processor_class: ClassVar[Any]
-    # The config's settings that fine-tuning may change.
-    adjustable: ClassVar[Collection[str]]
-    # The flags that make each ablation, for `esc-models ablate`.
-    ablations: ClassVar[Mapping[str, Sequence[str]]]
-
-    # These two are no flags: the packaged recipe's or the YAML file's name, and the backbone's
-    # processor if that is one of our checkpoints.
+    # These four are no flags: its model's `ModelSpec`, the corpus's own names, the name of the
+    # recipe or its file, and the backbone's processor if that is one of our checkpoints.
+    spec: Any = field(default=None, init=False, repr=False)
+    layout: Layout = field(default_factory=Layout, init=False)
     name: str | None = field(default=None, init=False)
     inherited: Any = field(default=None, init=False, repr=False, compare=False)
 
@@ -63,6 +61,12 @@ class Recipe(Layout):
         ):
             raise ValueError("each dropout must be at least 0 and below 1")
 
+    def changed(self, **values: Any) -> Self:
+        """A copy. `dataclasses.replace` would lose the fields that are no flags."""
+        changed = copy.copy(self)
+        vars(changed).update(values)
+        return changed
+
     @property
     def fine_tunes(self) -> bool:
         return self.inherited is not None
@@ -80,16 +84,16 @@ class Recipe(Layout):
     @property
     def loss_scores(self) -> Sequence[str]:
         """What validation gives without writing replies, beside the loss."""
-        raise NotImplementedError
+        return ["perplexity"]
 
     def inherit(self, stated: Collection[str], asked: Collection[str]) -> None:
         """Take the fields that the checkpoint in `backbone` decides, or that nobody has `stated`.
 
         A packaged recipe's own values give way. What the user has `asked` for must agree.
         """
-        self.inherited = self.processor_class.from_backbone(self.backbone)
+        self.inherited = self.spec.processor.from_backbone(self.backbone)
         stored = self.checkpoint_settings(asked)
-        fixed = {name for name in stored if name not in self.adjustable}
+        fixed = {name for name in stored if name not in self.spec.model.config_class.adjustable}
         check_agrees(self.backbone, stored, {n: getattr(self, n) for n in asked if n in fixed})
         if yielded := [n for n in stated if n in fixed and getattr(self, n) != stored[n]]:
             logger.info("The checkpoint decides these, not the recipe: %s", ", ".join(yielded))
@@ -99,24 +103,42 @@ class Recipe(Layout):
 
     def checkpoint_settings(self, asked: Collection[str]) -> dict[str, Any]:
         """Its fields as the checkpoint in `backbone` has them."""
-        raise NotImplementedError
+        config = self.spec.model.config_class.from_backbone(self.backbone)
+        stored = config.to_dict() | self.inherited.to_dict()
+        return {
+            field.name: stored[field.name]
+            for field in fields(self)
+            if field.init and field.name in stored
+        }
 
     def open_knowledge(self) -> Any:
-        raise NotImplementedError
+        return Annotator()
 
     def suit(self, dialogues: Sequence[Dialogue], knowledge: Any) -> Any:
         """The knowledge to train with, once it is known what these dialogues can teach."""
         return knowledge
 
     def new_processor(self, knowledge: Any) -> Any:
-        raise NotImplementedError
+        new = self.spec.processor.from_backbone
+        return self.inherited or new(self.backbone, max_source_length=self.max_source_length)
 
     def new_model(self, processor: Any) -> Any:
-        raise NotImplementedError
+        settings = self.settings_of(self.spec.model.config_class) | self.model_arguments(processor)
+        model = self.spec.model.from_backbone(self.backbone, **settings)
+        set_decoding(model.generation_config, self.decoding, processor.tokenizer)
+        return model
+
+    def model_arguments(self, processor: Any) -> dict[str, Any]:
+        """What `from_backbone` takes from the fitted processor."""
+        return {}
 
     def describe(self, processor: Any) -> dict[str, Any]:
         """Its own rows of the model card."""
-        raise NotImplementedError
+        return {}
+
+    def licenses(self, knowledge: Any) -> tuple[str, ...]:
+        """The ids of those that bind the knowledge, where this run brought it in."""
+        return ()
 
     def preview(self, train: Sequence[Dialogue], download: bool) -> tuple[Any, list[str]]:
         """A processor for `inspect` that needs no training, and notes on what it leaves out.
@@ -126,25 +148,14 @@ class Recipe(Layout):
         knowledge = self.open_knowledge()
         return self.new_processor(knowledge).fit(knowledge.annotate(train)), []
 
-    @classmethod
-    def preview_checkpoint(
-        cls, name: str, conceptnet: str | None, train: Sequence[Dialogue]
-    ) -> Any:
-        """A checkpoint's processor, as fine-tuning on `train` would have it."""
-        return cls.processor_class.from_pretrained(name, conceptnet=conceptnet)
-
     def with_backbones(self, dialogues: Sequence[Dialogue], seed: int) -> Self:
         """The recipe with folders in place of the tiny random backbones."""
         if self.backbone != TINY:
             return self
-        return replace(self, backbone=str(tiny_backbone(redacted(dialogues), seed)))
-
-    def with_decoding(self, model: Any, processor: Any) -> Any:
-        set_decoding(model.generation_config, self.decoding, processor.tokenizer)
-        return model
+        return self.changed(backbone=str(tiny_backbone(redacted(dialogues), seed)))
 
     def callback(self) -> TrainerCallback:
-        raise NotImplementedError
+        return RunCallback()
 
     def finish(self, model: Any, learned: Dataset) -> None:
         """Set what follows from the training split once training is over."""
@@ -153,6 +164,3 @@ class Recipe(Layout):
         """Those of its fields that are also fields of a model's config. None leaves one unset."""
         names = {setting.name for setting in fields(config_class)}
         return {n: value for n, value in vars(self).items() if n in names and value is not None}
-
-    def fields_among(self, settings: dict[str, Any]) -> dict[str, Any]:
-        return {name: value for name, value in settings.items() if name in vars(self)}

@@ -6,16 +6,14 @@ from numpy import ndarray
 from transformers import EvalPrediction
 
 from esc_models.data.processor import DialogueProcessor
-from esc_models.evaluation.metrics.concepts import score_concepts
 from esc_models.evaluation.metrics.perplexity import perplexity
-from esc_models.evaluation.metrics.strategy import score_strategies
 from esc_models.evaluation.metrics.text import score_text
 
 
 class ReplyMetrics:
     """Scores what the Trainer hands over, which its `predict_with_generate` decides.
 
-    Without generation: perplexity, and MODERN's strategy scores or ECTG's concept scores. With it:
+    Without generation: perplexity, and the scores of its strategies or concepts. With it:
     the text metrics, of which METEOR starts Java each time and can be switched off.
     """
 
@@ -43,16 +41,4 @@ class ReplyMetrics:
         # Packed rows are padded to the same number of replies.
         real = lengths > 0
         scores = {"perplexity": perplexity(losses[real], lengths[real])} if real.any() else {}
-        if self.processor.takes_concepts:
-            if self.processor.use_graph:
-                predicted, gold = ([row[row >= 0] for row in ids] for ids in choices)
-                scores |= score_concepts(predicted, gold)
-        elif choices:
-            scores |= self._of_strategies(*(ids[real] for ids in choices))
-        return scores
-
-    def _of_strategies(self, predicted: ndarray, gold: ndarray) -> dict[str, Any]:
-        if not (known := gold >= 0).any():
-            return {}
-        names = self.processor.strategies
-        return score_strategies(*([names[i] for i in ids[known]] for ids in (predicted, gold)))
+        return scores | self.processor.score_choices(real, *choices)

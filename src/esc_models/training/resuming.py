@@ -5,7 +5,7 @@ import logging
 from pathlib import Path
 from zipfile import is_zipfile
 
-from peft import PeftModel
+from peft import PeftModel, set_peft_model_state_dict
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file
 from transformers import PreTrainedModel, Trainer, TrainerState
@@ -13,7 +13,8 @@ from transformers import PreTrainedModel, Trainer, TrainerState
 from esc_models.core.adapter import WEIGHTS_FILE, read_settings
 from esc_models.core.errors import InputError
 from esc_models.core.format import read_json, reading
-from esc_models.core.lora import load_adapter_weights
+from esc_models.core.lora import adapter_weights
+from esc_models.core.weights import incomplete
 from esc_models.data.corpus import Corpus
 from esc_models.data.learned import Learned
 from esc_models.data.learned_file import load_learned
@@ -55,15 +56,17 @@ def restore(model: PreTrainedModel | PeftModel, checkpoint: Path) -> None:
     with reading(checkpoint):
         _check_tokenizers(model, checkpoint)
         stored = load_file(_weights(checkpoint))
-        if isinstance(model, PeftModel):
-            model.get_base_model().check_origin(read_settings(checkpoint, {})[1])
-            load_adapter_weights(model, stored)
-            return
-        for key, weight in model.state_dict().items():
+        stored = {model.todays_name(key): weight for key, weight in stored.items()}
+        if is_adapter := isinstance(model, PeftModel):
+            model.check_origin(read_settings(checkpoint, {})[1])
+        for key, weight in (adapter_weights(model) if is_adapter else model.state_dict()).items():
             fits = key in stored and stored[key].shape == weight.shape
             if not fits and key not in model.all_tied_weights_keys:
-                raise InputError(f"{key} is missing, or of another shape than this run's")
-        model.load_state_dict(stored, strict=False)
+                raise incomplete(key)
+        if is_adapter:
+            set_peft_model_state_dict(model, stored)
+        else:
+            model.load_state_dict(stored, strict=False)
 
 
 def resume(trainer: Trainer, checkpoint: Path) -> None:

@@ -111,7 +111,7 @@ def _closing_progress_bar(trainer: Seq2SeqTrainer) -> Iterator[None]:
 
 def _read_corpus(recipe: Recipe) -> tuple[Corpus, bool]:
     """The two splits that training has a use for, and whether validation had to be held out."""
-    stated = open_corpus(recipe.data, recipe.protocol, recipe)
+    stated = open_corpus(recipe.data, recipe.protocol, recipe.layout)
     corpus = hold_out(stated, recipe.inherited.learned if recipe.fine_tunes else None)
     return {split: corpus[split] for split in ("train", "validation")}, "validation" not in stated
 

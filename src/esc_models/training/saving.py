@@ -7,14 +7,12 @@ from typing import Any
 from transformers import Seq2SeqTrainer
 
 from esc_models.data.corpus import Corpus
-from esc_models.evaluation.scoring import count_replies
 from esc_models.training.card import Run, new_card
 from esc_models.training.folder import ADAPTER_FOLDER
 from esc_models.training.provenance import (
     Source,
     base_source,
     data_source,
-    knowledge_licenses,
     public_name,
 )
 from esc_models.training.recipe import Recipe
@@ -47,12 +45,12 @@ def describe_run(trainer: Seq2SeqTrainer, recipe: Recipe, corpus: Corpus) -> Run
     is_random = recipe.backbone == TINY
     base = Source(TINY, ("apache-2.0",)) if is_random else base_source(recipe.backbone)
     data, facts = data_source(recipe, corpus["train"]), _facts(trainer, recipe, corpus)
-    licenses = knowledge_licenses(recipe, trainer.processing_class.knowledge.contents)
+    licenses = recipe.licenses(trainer.processing_class.knowledge)
     return Run(data, base, facts, {}, licenses)
 
 
 def _facts(trainer: Seq2SeqTrainer, recipe: Recipe, corpus: Corpus) -> dict[str, Any]:
-    args = trainer.args
+    args, count_replies = trainer.args, trainer.processing_class.count_replies
     facts = {
         "recipe": recipe.name,
         "protocol": recipe.protocol,

@@ -1,27 +1,21 @@
-"""A small random BART or BERT with a vocabulary of its own, which needs no download."""
+"""The backbones of the tiny recipes."""
 
-import hashlib
-import json
-import re
-from collections import Counter
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
 
-from tokenizers import ByteLevelBPETokenizer
 from transformers import (
-    BartConfig,
-    BartForConditionalGeneration,
-    BartTokenizer,
-    BertConfig,
-    BertModel,
-    BertTokenizer,
     set_seed,
 )
 
-from esc_models.core.files import own_cache_folder, staged
+from esc_models.core.cache import cached_file
+from esc_models.core.files import own_cache_folder
+from esc_models.core.random_models import (
+    learn_tokenizer,
+    save_random_bart,
+    save_random_bert,
+    word_tokenizer,
+)
 from esc_models.data.dialogue import Dialogue
-from esc_models.version import __version__
 
 TINY = "tiny-random"
 
@@ -63,43 +57,9 @@ def _cached(
 ) -> Path:
     """Its folder in the cache, where an adapter that was trained on it can find it again."""
     texts = [f"{u.speaker}: {u.text}" for dialogue in dialogues for u in dialogue.utterances]
-    digest = hashlib.sha256(json.dumps([__version__, seed, texts]).encode()).hexdigest()
-    folder = own_cache_folder(kind) / digest[:16]
-    if not folder.exists():
+
+    def write(folder: Path) -> None:
         set_seed(seed)
-        with staged(folder) as draft:
-            save(draft, texts)
-    return folder
+        save(folder, texts)
 
-
-def word_tokenizer(texts: Iterable[str], most_words: int) -> BertTokenizer:
-    """The commonest words, each whole. WordPiece's own learner differs from run to run."""
-    counts = Counter(word for text in texts for word in re.findall(r"\w+|\S", text.lower()))
-    words = [word for word, _ in counts.most_common(most_words)]
-    tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *words]
-    return BertTokenizer(vocab={token: number for number, token in enumerate(tokens)})
-
-
-def learn_tokenizer(texts: Iterable[str], most_tokens: int, min_frequency: int) -> BartTokenizer:
-    """The vocabulary is learned from `texts`, and can spell anything else in bytes."""
-    learner = ByteLevelBPETokenizer()
-    learner.train_from_iterator(
-        (f" {text}" for text in texts),
-        vocab_size=most_tokens,
-        min_frequency=min_frequency,
-        special_tokens=["<s>", "<pad>", "</s>", "<unk>", "<mask>"],
-        show_progress=False,
-    )
-    learned = json.loads(learner.to_str())["model"]
-    return BartTokenizer(vocab=learned["vocab"], merges=list(map(tuple, learned["merges"])))
-
-
-def save_random_bart(folder: Path, tokenizer: BartTokenizer, **shape: Any) -> None:
-    tokenizer.save_pretrained(folder)
-    config = BartConfig(**{"vocab_size": len(tokenizer), **shape})
-    BartForConditionalGeneration(config).save_pretrained(folder)
-
-
-def save_random_bert(folder: Path, tokenizer: BertTokenizer, **shape: Any) -> None:
-    tokenizer.save_pretrained(folder)
-    BertModel(BertConfig(**{"vocab_size": len(tokenizer), **shape})).save_pretrained(folder)
+    return cached_file(own_cache_folder(kind), [seed, texts], write)

@@ -1,8 +1,8 @@
 from esc_models.evaluation.metrics.concepts import (
-    about_concepts,
     score_concept_rows,
     score_concepts,
 )
+from esc_models.models.ectg.graph.floor import about_concepts
 from esc_models.models.ectg.graph.transitions import TransitionGraph
 
 

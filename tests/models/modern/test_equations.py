@@ -7,11 +7,10 @@ import torch
 from torch.testing import assert_close
 from transformers import BartForConditionalGeneration
 
-from esc_models import DataCollatorForModern, ModernConfig
+from esc_models import DataCollatorForModern
 from esc_models.models.modern.losses import classification_loss, generation_loss, reply_losses
-from esc_models.models.modern.memory import MemoryFusion
+from esc_models.models.modern.memory import StrategyMemory, max_pool
 from esc_models.models.modern.source import Segment
-from esc_models.models.modern.strategy import max_pool
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +44,7 @@ def test_equation_3_is_barts_encoder_on_situation_history_and_concepts(new_model
 def test_equations_4_and_5_classify_the_pooled_reply(new_model, bart, row):
     model = new_model()
     pattern = bart.model.encoder(row["labels"]).last_hidden_state[0].max(0).values
-    head = model.pattern_extractor.head
+    head = model.memory.extractor.head
     odds = (head.weight @ (pattern - pattern.mean()) + head.bias).exp()
     assert_close(model(**row).pattern_loss, -(odds[row["strategy_labels"][0]] / odds.sum()).log())
 
@@ -54,7 +53,7 @@ def test_equations_8_and_9_read_the_history_without_situation_or_concepts(new_mo
     model = new_model()
     history = only(row, Segment.HISTORY, Segment.EMOTION)
     s = bart.model.encoder(history).last_hidden_state[0].max(0).values
-    first, _, second = model.strategy_predictor.head
+    first, _, second = model.memory.predictor.head
     logits = second.weight @ (first.weight @ (s - s.mean()) + first.bias).tanh() + second.bias
     output = model(**row)
     assert_close(output.strategy_logits[0], logits)
@@ -63,13 +62,13 @@ def test_equations_8_and_9_read_the_history_without_situation_or_concepts(new_mo
 
 
 def test_equation_10_pools_what_each_context_token_reads_from_the_bank():
-    fusion = MemoryFusion(ModernConfig(d_model=2, encoder_attention_heads=1))
-    fusion.attention.in_proj_weight.data = torch.eye(2).repeat(3, 1)
-    fusion.attention.out_proj.weight.data = torch.eye(2)
+    memory = StrategyMemory(strategies=2, slots=3, width=2, heads=1)
+    memory.fusion.in_proj_weight.data = torch.eye(2).repeat(3, 1)
+    memory.fusion.out_proj.weight.data = torch.eye(2)
     # Scaled by 1/√2, the two tokens weigh the two patterns 3:1 and 1:4. The third is padding.
     context = math.sqrt(2) * torch.tensor([[[math.log(3), 0], [0, math.log(4)], [50, 0]]])
-    patterns = torch.tensor([[[7.0, 7.0], [1.0, 0.0], [0.0, 1.0]]])
-    m = fusion(context, torch.tensor([[1, 1, 0]]), patterns, torch.tensor([[False, True, True]]))
+    memory.write(torch.tensor([[7.0, 7.0], [1.0, 0.0], [0.0, 1.0]]), torch.tensor([0, 1, 1]))
+    m = memory(context, torch.tensor([[1, 1, 0]]), torch.tensor([1]))
     assert_close(m, torch.tensor([[3 / 4, 4 / 5]]))
 
 
@@ -79,7 +78,7 @@ def test_equation_11_is_barts_decoder_on_m_before_h(new_model, bart, row):
     h = bart.model.encoder(row["input_ids"]).last_hidden_state
     g = output.strategy_ids.item()
     bank = model.memory.patterns[g, -model.memory.filled[g] :][None]
-    m = model.fusion.attention(h, bank, bank)[0].max(1, keepdim=True).values
+    m = model.memory.fusion(h, bank, bank)[0].max(1, keepdim=True).values
     expected = bart(encoder_outputs=(torch.cat([m, h], 1),), labels=row["labels"]).logits
     assert_close(output.logits, expected)
 

@@ -23,10 +23,10 @@ ROWS = {
     "memory.patterns",
     "memory.filled",
     "strategy_embedding.weight",
-    "pattern_extractor.head.weight",
-    "pattern_extractor.head.bias",
-    "strategy_predictor.head.2.weight",
-    "strategy_predictor.head.2.bias",
+    "memory.extractor.head.weight",
+    "memory.extractor.head.bias",
+    "memory.predictor.head.2.weight",
+    "memory.predictor.head.2.bias",
 }
 
 
@@ -147,7 +147,7 @@ def test_an_unlabelled_turn_trains_the_generator_and_no_classifier_or_bank(backb
     assert output.loss == output.generation_loss > 0
     assert model.model.decoder.layers[0].fc1.weight.grad.any()
     assert model.model.encoder.layers[0].fc1.weight.grad.any()
-    assert not model.strategy_predictor.head[2].weight.grad.any()
-    assert not model.pattern_extractor.head.weight.grad.any()
+    assert not model.memory.predictor.head[2].weight.grad.any()
+    assert not model.memory.extractor.head.weight.grad.any()
     assert not model.memory.filled.any()
     assert not model.memory.patterns.any()

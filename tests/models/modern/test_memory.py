@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from transformers import AutoModel
 
-from esc_models import ModernConfig, ModernForConditionalGeneration
-from esc_models.models.modern.memory import MemoryBank
+from esc_models import ModernForConditionalGeneration
+from esc_models.models.modern.memory import StrategyMemory
 
 
 def write(bank, numbers, strategies):
@@ -16,12 +16,12 @@ def write(bank, numbers, strategies):
 
 
 def held(bank, strategy):
-    patterns, in_use = bank(torch.tensor([strategy]))
+    patterns, in_use = bank.read(torch.tensor([strategy]))
     return patterns[in_use][:, 0].tolist()
 
 
 def new_bank():
-    return MemoryBank(ModernConfig(d_model=2, strategies=["a", "b", "c"], memory_slots=3))
+    return StrategyMemory(strategies=3, slots=3, width=2, heads=1)
 
 
 def test_equations_6_and_7_append_and_then_drop_the_oldest():

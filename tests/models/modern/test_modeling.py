@@ -159,7 +159,7 @@ def test_every_parameter_has_a_finite_gradient_while_the_bank_is_empty(backbone,
 def test_an_offset_common_to_all_features_does_not_reach_the_classifiers(new_model, batch_of):
     model, batch = new_model(), batch_of(0, 7)
     before = model(**batch)
-    for part in (model.strategy_predictor, model.pattern_extractor):
+    for part in (model.memory.predictor, model.memory.extractor):
         part.encoder.layers[-1].final_layer_norm.bias.data += 3
     after = model(**batch)
     assert_close(after.strategy_logits, before.strategy_logits)
@@ -168,13 +168,13 @@ def test_an_offset_common_to_all_features_does_not_reach_the_classifiers(new_mod
 
 def test_lora_takes_smaller_steps_in_the_two_classifying_encoders(new_model):
     model = add_lora(new_model(), r=4).get_base_model()
-    parts = model.model, model.strategy_predictor, model.pattern_extractor
+    parts = model.model, model.memory.predictor, model.memory.extractor
     assert [part.encoder.layers[0].fc1.scaling["default"] for part in parts] == [2, 0.5, 0.5]
 
 
 def test_the_encoders_start_alike_but_share_only_the_token_embeddings(model):
     context = dict(model.model.encoder.named_parameters())
-    for encoder in (model.strategy_predictor.encoder, model.pattern_extractor.encoder):
+    for encoder in (model.memory.predictor.encoder, model.memory.extractor.encoder):
         for name, parameter in encoder.named_parameters():
             assert torch.equal(parameter, context[name])
             assert (parameter is context[name]) == (name == "embed_tokens.weight")

@@ -1,10 +1,11 @@
 """An adapter's folder, uploaded as it is."""
 
+import shutil
 from pathlib import Path
 
 import pytest
 from torch.testing import assert_close
-from transformers import AutoModel, AutoModelForSeq2SeqLM, pipeline
+from transformers import AutoModel, AutoModelForSeq2SeqLM, BitsAndBytesConfig, pipeline
 
 from esc_models import ModernForConditionalGeneration, ModernProcessor, add_lora, load_pretrained
 
@@ -57,6 +58,36 @@ def test_an_adapter_of_format_1_is_not_taken_for_the_checkpoint_beneath_it(
     upload(hub, "org/old", as_format_1(tmp_path / "old"))
     for model in (AutoModel.from_pretrained("org/old"), load_pretrained("org/old")[0]):
         assert_close(model.state_dict(), expected.state_dict())
+
+
+def test_an_adapter_passes_on_where_its_base_is_and_how_to_hold_it(
+    hub, backbone, tmp_path, monkeypatch
+):
+    upload(hub, "org/bart", backbone)
+    expected = save_adapter("org/bart", tmp_path / "adapter")
+    upload(hub, "org/supporter", tmp_path / "adapter")
+    shutil.rmtree(hub.cache)
+    asked, resolve = set(), hub.RequestHandlerClass.resolve
+
+    def recorded(request, file):
+        name, _, rest = request.path.partition("/resolve/")
+        asked.add((name, rest.partition("/")[0], request.headers["Authorization"]))
+        resolve(request, file)
+
+    monkeypatch.setattr(hub.RequestHandlerClass, "resolve", recorded)
+    where = {"cache_dir": tmp_path / "cache", "revision": "v2"}
+    load_pretrained("org/supporter", token="hf_own", **where)
+    assert {token for *_, token in asked} == {"Bearer hf_own"}
+    assert {name for name, revision, _ in asked if revision == "v2"} == {"/org/supporter"}
+    assert not hub.cache.exists()
+    asked.clear()
+    model, _ = load_pretrained("org/supporter", local_files_only=True, **where)
+    assert_close(model.state_dict(), expected.state_dict())
+    assert not asked
+    with pytest.raises(ImportError, match="bitsandbytes"):
+        AutoModel.from_pretrained(
+            tmp_path / "adapter", quantization_config=BitsAndBytesConfig(load_in_8bit=True)
+        )
 
 
 def test_no_folder_of_model_cards_would_send_the_auto_classes_to_its_base():

@@ -25,10 +25,11 @@ Pairs = dict[int, int]
 def align_systems(systems: Sequence[System]) -> tuple[list[System], list[str]]:
     """The systems, and notes on what changed. Runs about other examples stay as they are.
 
-    The references are those of the first run that `evaluate` wrote, or else of the first run.
+    The references are the first run's, or those of one by `evaluate` that it pairs with.
     """
     names = {run: system.name for system in systems for run in system.runs}
-    lead = max(names, key=_is_signed)
+    first = next(iter(names))
+    lead = next((run for run in filter(_is_signed, names) if _pair_runs(run, first)), first)
     paired = {run: pairs for run in names if (pairs := _pair_runs(lead, run))}
     shared = sorted(set.intersection(*map(set, paired.values())))
     if not shared:

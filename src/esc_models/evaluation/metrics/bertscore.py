@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from tqdm import tqdm
 
 from esc_models.core.errors import InputError
+from esc_models.data.punctuation import join_punctuation
 
 if TYPE_CHECKING:
     from transformers import PreTrainedModel, PreTrainedTokenizerBase
@@ -36,9 +37,8 @@ def bertscore(
     encoder.to(device)
     weights = defaultdict(lambda: 1.0, {tokenizer.cls_token_id: 0.0, tokenizer.sep_token_id: 0.0})
     # bert-score fails on an empty text under transformers 5; its own rule gives such a pair 0.
-    pairs = [
-        (p, r) for p, r in zip(predictions, references, strict=True) if p.strip() and r.strip()
-    ]
+    texts = zip(map(join_punctuation, predictions), map(join_punctuation, references), strict=True)
+    pairs = [(p, r) for p, r in texts if p.strip() and r.strip()]
     pairs.sort(key=lambda pair: max(map(len, pair)))
     total = 0.0
     for start in tqdm(range(0, len(pairs), _BATCH_PAIRS), desc="BERTScore", delay=1):

@@ -1,12 +1,7 @@
-"""ECTG's predicted concepts against those of the reference, beside a floor."""
+"""Predicted concepts against those of the reference, beside a floor."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
-
-if TYPE_CHECKING:  # it imports torch, which comparing stored replies does without
-    from esc_models.models.ectg.graph.transitions import TransitionGraph
+from typing import Any
 
 Concepts = Sequence[Collection[Any]]
 
@@ -20,22 +15,8 @@ def score_concepts(predicted: Concepts, gold: Concepts, name: str = "concept") -
     }
 
 
-def about_concepts(
-    graph: "TransitionGraph", example: Mapping[str, Any], predicted: Sequence[str]
-) -> dict[str, Any]:
-    """The reference's concepts, and as many as were `predicted` of the commonest tails on offer."""
-    heads = np.array(example["context_concepts"][0], dtype=np.int64)
-    offered = np.flatnonzero(graph.tail_mask(heads).any(0))
-    commonest = offered[np.argsort(-graph.tail_counts[offered], kind="stable")]
-    return {
-        "reference_concepts": [graph.concepts[vertex] for vertex in example["concept_labels"]],
-        "floor_concepts": [graph.concepts[vertex] for vertex in commonest[: len(predicted)]],
-        "reachable": bool(np.isin(example["concept_labels"], offered).any()),
-    }
-
-
 def score_concept_rows(rows: Sequence[Mapping[str, Any]]) -> dict[str, float]:
-    """From rows with `predicted_concepts` and what `about_concepts` gives."""
+    """From rows with the predicted concepts, the reference's and the floor's, and `reachable`."""
     gold = [row["reference_concepts"] for row in rows]
     return {
         **score_concepts([row["predicted_concepts"] for row in rows], gold),

@@ -11,13 +11,12 @@ from typing import Any
 from datasets import Dataset
 
 from esc_models.data.protocols import Example
-from esc_models.models.modern.source import Segment
 
 DIALOGUES = 6
 REPLIES_OF_A_DIALOGUE = 3
 
 Line = list[tuple[str, str]]
-"""Pieces of text, each after its kind: a `Segment`'s name in lower case, or "special"."""
+"""Pieces of text, each after its kind: one of the processor's `token_kinds`, or "special"."""
 
 
 @dataclass(frozen=True)
@@ -47,9 +46,10 @@ def draw_samples(
 
     def sample(place: int) -> Sample:
         source, row = encoded[place], rows[place]
-        lines = list(_lines(source, processor.tokenizer))
-        concepts = _concepts(source, row, processor)
-        return Sample(examples[place], row, len(source["input_ids"]), lines, concepts)
+        lines = list(
+            _lines(source["input_ids"], processor.token_kinds(source), processor.tokenizer)
+        )
+        return Sample(examples[place], row, len(source["input_ids"]), lines, row.get("shown", {}))
 
     by_dialogue = defaultdict(list)
     for place, example in enumerate(examples):
@@ -65,34 +65,17 @@ def draw_samples(
     ]
 
 
-def _lines(source: Mapping[str, Any], tokenizer: Any) -> Iterator[Line]:
-    ids, special = source["input_ids"], set(tokenizer.all_special_ids)
-    segments = source.get("segment_ids", [Segment.HISTORY] * len(ids))
+def _lines(ids: Sequence[int], kinds: Sequence[str], tokenizer: Any) -> Iterator[Line]:
+    special = set(tokenizer.all_special_ids)
     line: list[tuple[str, int]] = []
-    for number, (token, segment) in enumerate(zip(ids, segments, strict=True), 1):
-        line.append(("special" if token in special else Segment(segment).name.lower(), token))
+    for number, (token, kind) in enumerate(zip(ids, kinds, strict=True), 1):
+        line.append(("special" if token in special else kind, token))
         if token in (tokenizer.eos_token_id, tokenizer.sep_token_id) or number == len(ids):
             yield [
                 (kind, _decode([token for _, token in run], tokenizer))
                 for kind, run in groupby(line, itemgetter(0))
             ]
             line = []
-
-
-def _concepts(
-    source: Mapping[str, Any], row: Mapping[str, Any], processor: Any
-) -> dict[str, list[str]]:
-    if "concept_input_ids" in source:
-        given = _decode(source["concept_input_ids"], processor.tokenizer).split()
-        return {"Concepts given as text": given}
-    if "predicted_concepts" not in row:
-        return {}
-    vertices = [vertex for turn in reversed(source["context_concepts"]) for vertex in turn]
-    return {
-        "Concepts found in it": [processor.graph.concepts[vertex] for vertex in vertices],
-        "Concepts predicted": row["predicted_concepts"],
-        "Concepts of the reference": row["reference_concepts"],
-    }
 
 
 def _decode(ids: Sequence[int], tokenizer: Any) -> str:

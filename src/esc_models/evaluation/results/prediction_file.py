@@ -75,7 +75,7 @@ def _checked(row: dict[str, Any], place: str) -> dict[str, Any]:
             if not isinstance(concepts, list) or not all(isinstance(c, str) for c in concepts):
                 raise InputError(f'{place}, "{key}": expected a list of texts: {concepts!r:.60}')
             row[key] = concepts
-    # ECTG without its generator has no kind of loss, and so counts no tokens.
+    # A model that writes by insertion has no kind of loss, and so counts no tokens.
     if (losses := row.pop("losses", None)) not in (None, {}):
         if not isinstance(losses, dict) or not all(map(_is_loss, losses.values())):
             raise InputError(

@@ -1,4 +1,4 @@
-"""The work that is timed, for either of our models and for stock BART."""
+"""The work that is timed, for any of our models and for stock BART."""
 
 import json
 from collections.abc import Callable, Mapping, Sequence
@@ -17,9 +17,10 @@ from esc_models.evaluation.speed.timing import Job
 _LORA_TARGETS = ["q_proj", "k_proj", "v_proj", "out_proj", "fc1", "fc2"]
 
 
-def stock_with_lora(systems: Systems, rank: int) -> Any:
+def stock_with_lora(systems: Systems, recipe: Any) -> Any:
+    rank = recipe.lora_rank
     lora = LoraConfig(r=rank, lora_alpha=2 * rank, target_modules=_LORA_TARGETS)
-    return get_peft_model(systems.stock_bart(), lora)
+    return get_peft_model(systems.stock_bart(recipe), lora)
 
 
 def training_steps(

@@ -8,13 +8,12 @@ from typing import Any
 import torch
 
 from esc_models.evaluation.speed.systems import Row, Systems, stock_inputs
-from esc_models.models.modern.processing import ModernProcessor
 
 logger = logging.getLogger(__name__)
 
 
 def ctranslate2_writer(
-    systems: Systems, processor: ModernProcessor, decoding: Mapping[str, Any]
+    systems: Systems, processor: Any, decoding: Mapping[str, Any]
 ) -> Callable[[Sequence[Row]], None] | None:
     if systems.device.type != "cpu" or not find_spec("ctranslate2"):
         return None

@@ -1,7 +1,7 @@
-"""The systems that the benchmark compares, all with the settings of `modern-cpu`."""
+"""What each model's part of the benchmark is given, and the figures that it gives back."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -13,14 +13,11 @@ from esc_models.core.inference import pack_for_inference
 from esc_models.data.dialogue import Dialogue
 from esc_models.data.protocols import cut_examples
 from esc_models.evaluation.speed.workload import Workload
-from esc_models.knowledge.annotation import Knowledge
 from esc_models.knowledge.conceptnet.index import ConceptIndex
-from esc_models.knowledge.emotions.detector import EmotionDetector
-from esc_models.models.modern.processing import ModernProcessor
-from esc_models.models.modern.recipe import ModernRecipe
-from esc_models.training.reading import read_recipe
 
 BASELINE_SOURCE_TOKENS = 512
+_FULL_FACTOR = 4
+_GPU_FACTOR = 8
 
 Row = Mapping[str, Any]
 
@@ -29,6 +26,13 @@ Row = Mapping[str, Any]
 class Systems:
     workload: Workload
     concepts: ConceptIndex
+    quick: bool
+
+    def dialogues(self, work: str, count: int) -> list[Dialogue]:
+        """For "train", "chat" or "batch": `count` in a quick run on a CPU, and else more."""
+        count *= 1 if self.quick else _FULL_FACTOR
+        count *= 1 if self.device.type == "cpu" or work == "chat" else _GPU_FACTOR
+        return (self.workload.train if work == "train" else self.workload.test)[:count]
 
     @cached_property
     def device(self) -> torch.device:
@@ -46,24 +50,8 @@ class Systems:
     def batch_size(self) -> int:
         return 32 if self.device.type == "cpu" else 256
 
-    @cached_property
-    def recipes(self) -> dict[str, ModernRecipe]:
-        ours = replace(read_recipe("modern-cpu", [])[0], backbone=self.workload.backbone)
-        # Left-out concepts and strategies would give ours a shorter source than the baseline's.
-        ours = replace(ours, concept_dropout=0, strategy_dropout=0)
-        alike = "backbone lora_rank dropout attention_dropout activation_dropout decoding"
-        paper_form = ModernRecipe(**{key: vars(ours)[key] for key in alike.split()})
-        return {"ours": ours, "paper_form": paper_form}
-
-    def processor(self, name: str) -> ModernProcessor:
-        """With a detector that is loaded, and has met none of the dialogues."""
-        detector = EmotionDetector(self.workload.classifier)
-        detector(["Hello"])
-        knowledge = Knowledge(detector, self.concepts)
-        return self.recipes[name].new_processor(knowledge)
-
-    def stock_bart(self) -> BartForConditionalGeneration:
-        ours = self.recipes["ours"]
+    def stock_bart(self, ours: Any) -> BartForConditionalGeneration:
+        """With the dropouts of the recipe `ours`."""
         return BartForConditionalGeneration.from_pretrained(
             self.workload.backbone,
             dropout=ours.dropout,
@@ -75,6 +63,20 @@ class Systems:
         """One of our models as `chat` would load it."""
         pack_for_inference(model.to(self.device, self.dtype), self.int8)
         return model
+
+
+def figures(train: Row, chat: Row, batch: Row, decoding: Row) -> dict[str, Any]:
+    return {
+        "speedup": {
+            "train": train["ours"] / train["baseline"],
+            "chat": chat["baseline"] / chat["ours"],
+            "batch": batch["ours"] / batch["baseline"],
+        },
+        "train": {"unit": "replies/s", **train},
+        "chat": {"unit": "s/reply", **chat},
+        "batch": {"unit": "replies/s", **batch},
+        "decoding": decoding,
+    }
 
 
 def examples_of(processor: Any, dialogues: Sequence[Dialogue]) -> list[Row]:

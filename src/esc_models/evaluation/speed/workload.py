@@ -9,18 +9,18 @@ from typing import Any
 from transformers import BertConfig, BertForSequenceClassification
 
 from esc_models.core.errors import InputError
+from esc_models.core.random_models import (
+    learn_tokenizer,
+    save_random_bart,
+    save_random_bert,
+    word_tokenizer,
+)
 from esc_models.data.corpora.sample import SAMPLE_DIALOGUES
 from esc_models.data.corpus import open_corpus, read_corpus
 from esc_models.data.dialogue import Dialogue, Utterance
 from esc_models.data.protocols import cut_examples
 from esc_models.data.strategies import STRATEGIES
 from esc_models.knowledge.emotions.adapter import PACKAGED_ADAPTER, EmotionAdapter
-from esc_models.training.tiny import (
-    learn_tokenizer,
-    save_random_bart,
-    save_random_bert,
-    word_tokenizer,
-)
 
 BART_BASE = {
     "vocab_size": 50265,

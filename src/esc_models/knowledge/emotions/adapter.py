@@ -8,9 +8,10 @@ from peft import LoraConfig
 from torch import Tensor
 from transformers import AutoModel, AutoModelForSequenceClassification, PreTrainedModel
 
+from esc_models.core.adapter import merge_adapter
 from esc_models.core.adapter_file import AdapterFile
-from esc_models.core.lora import merge_adapter
-from esc_models.core.model import load_whole
+from esc_models.core.format import Hub
+from esc_models.core.weights import load_whole
 
 ADAPTER_FILE = "emotion_adapter.safetensors"
 PACKAGED_ADAPTER = Path(__file__).with_name(ADAPTER_FILE)
@@ -27,11 +28,11 @@ class EmotionAdapter(AdapterFile):
     lora: dict[str, Any]
     weights: dict[str, Tensor] = field(repr=False)
 
-    def classifier(self) -> PreTrainedModel:
+    def classifier(self, hub: Hub) -> PreTrainedModel:
         """The encoder with the adapter merged in, under the head."""
-        encoder = load_whole(AutoModel.from_pretrained, self.encoder)
+        encoder = load_whole(AutoModel.from_pretrained, self.encoder, **hub)
         encoder.config.id2label = dict(enumerate(self.emotions))
         model = AutoModelForSequenceClassification.from_config(encoder.config)
         model.base_model.load_state_dict(encoder.state_dict())
-        lora = LoraConfig(**self.lora, modules_to_save=["classifier"])
-        return merge_adapter(model, lora, dict(self.weights))
+        head = model.classifier.state_dict(prefix="classifier.")
+        return merge_adapter(model, LoraConfig(**self.lora), self.weights, head)

@@ -15,12 +15,12 @@ from transformers import (
 
 from esc_models.core.errors import InputError
 from esc_models.core.files import file_digest
-from esc_models.core.format import Name, lasting_name, reading, require_file
+from esc_models.core.format import Hub, Name, lasting_name, reading, require_file
 from esc_models.core.hardware import best_device
 from esc_models.core.locks import LOADING
 from esc_models.core.memo import Memo
-from esc_models.core.model import load_whole
 from esc_models.core.tokenizer import load_tokenizer
+from esc_models.core.weights import load_whole
 from esc_models.knowledge.emotions.adapter import PACKAGED_ADAPTER, EmotionAdapter
 
 BUILT_IN = "built-in"
@@ -34,7 +34,8 @@ logger = logging.getLogger(__name__)
 class EmotionDetector:
     """Our adapter on MiniLM, or any text classifier by Hub name or folder. Loads on first use."""
 
-    def __init__(self, source: Name | EmotionAdapter = BUILT_IN) -> None:
+    def __init__(self, source: Name | EmotionAdapter = BUILT_IN, hub: Hub | None = None) -> None:
+        self._hub = hub or {}
         source = EmotionAdapter.load(PACKAGED_ADAPTER) if source == BUILT_IN else source
         self.adapter = source if isinstance(source, EmotionAdapter) else None
         self.name = BUILT_IN if self.adapter else lasting_name(str(source))
@@ -74,7 +75,7 @@ class EmotionDetector:
             files = sorted(path for path in Path(self.name).iterdir() if path.is_file())
             return hashlib.sha256("".join(map(file_digest, files)).encode()).hexdigest()
         with reading(f"emotion detector {self.name}"):
-            commit = require_file(self.name, "config.json", {}).parent.name
+            commit = require_file(self.name, "config.json", self._hub).parent.name
         return f"{self.name}@{commit}"
 
     def _classify(self, texts: Sequence[str]) -> list[str]:
@@ -87,16 +88,16 @@ class EmotionDetector:
 
     @cached_property
     def _classifier(self) -> tuple[PreTrainedTokenizerBase, PreTrainedModel]:
-        name = self.adapter.encoder if self.adapter else self.name
+        name, hub = self.adapter.encoder if self.adapter else self.name, self._hub
         # Building a model draws random numbers, and when that happens must not change a run.
         with reading(name), torch.random.fork_rng(devices=[]):
-            model = self.adapter.classifier() if self.adapter else _named_classifier(name)
-            tokenizer = load_tokenizer(name)
+            model = self.adapter.classifier(hub) if self.adapter else _named_classifier(name, hub)
+            tokenizer = load_tokenizer(name, **hub)
         return tokenizer, model.to(best_device()).eval()
 
 
-def _named_classifier(name: str) -> PreTrainedModel:
-    model = load_whole(AutoModelForSequenceClassification.from_pretrained, name)
+def _named_classifier(name: str, hub: Hub) -> PreTrainedModel:
+    model = load_whole(AutoModelForSequenceClassification.from_pretrained, name, **hub)
     labels = {label.lower() for label in model.config.id2label.values()}
     if "label_0" in labels:
         raise InputError("its config names no emotions in id2label, only LABEL_0 and so on")

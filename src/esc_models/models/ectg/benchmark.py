@@ -4,7 +4,6 @@ import json
 import random
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import replace
 from functools import partial
 from statistics import mean
 from typing import Any
@@ -23,7 +22,13 @@ from esc_models.evaluation.speed.jobs import (
     write_all,
     write_with_stock,
 )
-from esc_models.evaluation.speed.systems import Systems, examples_of, in_batches, stock_inputs
+from esc_models.evaluation.speed.systems import (
+    Systems,
+    examples_of,
+    figures,
+    in_batches,
+    stock_inputs,
+)
 from esc_models.evaluation.speed.timing import Job, in_turn
 from esc_models.evaluation.speed.workload import Workload
 from esc_models.knowledge.emotions.detector import EmotionDetector
@@ -41,6 +46,14 @@ from esc_models.training.reading import read_recipe
 GRAPH = {"concepts": 3000, "edges": 49_000}
 REPLY_TOKENS = 16
 _UTTERANCES = 4
+# In a quick run on a CPU. Only the start of each is taken.
+DIALOGUES = {"train": 64, "chat": 8, "batch": 32}
+
+
+def time_all(systems: Systems) -> dict[str, Any]:
+    train, chat, batch = (systems.dialogues(work, count) for work, count in DIALOGUES.items())
+    ectg = Ectg(systems)
+    return figures(ectg.time_training(train), *ectg.time_replies(chat, batch), ectg.decoding)
 
 
 class Ectg:
@@ -48,8 +61,7 @@ class Ectg:
         self.systems, workload = systems, systems.workload
         recipe: Any = read_recipe("ectg-cpu", [])[0]
         self.decoding = of_one_length(recipe.decoding, REPLY_TOKENS)
-        self.recipe = replace(
-            recipe,
+        self.recipe = recipe.changed(
             backbone=workload.backbone,
             encoder=workload.encoder,
             decoding=json.dumps(self.decoding),
@@ -68,7 +80,7 @@ class Ectg:
         with frozen_in_bfloat16(model) if systems.dtype == torch.bfloat16 else nullcontext():
             jobs = {
                 "ours": training_steps(systems, model, ours),
-                "baseline": training_steps(systems, stock_with_lora(systems, rank), stock),
+                "baseline": training_steps(systems, stock_with_lora(systems, self.recipe), stock),
             }
             for steps in jobs.values():
                 steps[0]()
@@ -82,7 +94,7 @@ class Ectg:
         systems, processor = self.systems, self.processor
         model = systems.for_replies(self.recipe.new_model(processor))
         support = EmotionalSupportPipeline(model=model, processor=processor, task=TASK)
-        stock = systems.stock_bart()
+        stock = systems.stock_bart(self.recipe)
         set_decoding(stock.generation_config, self.recipe.decoding, processor.tokenizer)
         baseline = partial(write_with_stock, stock, processor)
         chats, batched = _openings(chats), _openings(batched)

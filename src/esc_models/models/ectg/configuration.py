@@ -1,13 +1,20 @@
 """ECTG's settings."""
 
-from dataclasses import field
+from collections.abc import Mapping
+from dataclasses import field, fields
 from typing import Any
 
 from huggingface_hub.dataclasses import strict
-from transformers import BartConfig
+from transformers import BartConfig, BertConfig, PreTrainedConfig
 
-from esc_models.core.config import VersionedConfig, auto_map
-from esc_models.core.format import FORMAT_VERSION
+from esc_models.core.config import VersionedConfig, auto_map, read_config
+from esc_models.core.errors import InputError
+from esc_models.core.format import Name
+
+DEFAULT_ENCODER = "google-bert/bert-base-uncased"
+
+# Beside a BERT encoder the decoder is new, and has these sizes unless settings give others.
+_NEW_DECODER = {"decoder_layers": 6, "decoder_attention_heads": 8, "decoder_ffn_dim": 2048}
 
 
 @strict
@@ -15,8 +22,7 @@ class EctgConfig(VersionedConfig, BartConfig):
     """BART's settings, which describe the generator, and these. The defaults are the paper's.
 
     Args:
-        tokenizer_digest, utterance_tokenizer_digest: Of the vocabularies that the generator and
-            the utterance encoder read, so that no others are taken for them.
+        utterance_tokenizer_digest: As `tokenizer_digest`, for the utterance encoder.
         bert_encoder: The `BertConfig` of the generator's encoder, as a dict; None for BART's.
         utterance_encoder: The same for the encoder of single utterances.
         utterance_backbone: Where that encoder came from, for an adapter to find it again.
@@ -46,6 +52,13 @@ class EctgConfig(VersionedConfig, BartConfig):
     """
 
     model_type = "esc_ectg"
+    backbone_types = ("bert", "bart")
+    adjustable = (
+        *VersionedConfig.adjustable,
+        *("max_concepts", "stop_threshold", "leave_own_edges_out", "concept_loss_weight"),
+        *("shuffle_concepts", "concept_dropout", "concept_swap", "sampled_softmax"),
+        "lora_skipped_layers",
+    )
     # What is left for the Trainer to gather is a few numbers a reply, which ReplyMetrics reads.
     keys_to_ignore_at_inference = [  # noqa: RUF012
         "logits",
@@ -55,8 +68,6 @@ class EctgConfig(VersionedConfig, BartConfig):
         "concept_loss",
     ]
 
-    format_version: int = FORMAT_VERSION
-    tokenizer_digest: str | None = None
     utterance_tokenizer_digest: str | None = None
     is_encoder_decoder: bool = True  # the first base class's False would win over BART's
     bert_encoder: dict[str, Any] | None = None
@@ -88,6 +99,35 @@ class EctgConfig(VersionedConfig, BartConfig):
         super().__post_init__(**kwargs)
         self.auto_map = auto_map("EctgConfig", "EctgForConditionalGeneration")
 
+    @classmethod
+    def _inherited(cls, name: Name, plain: Any, settings: Mapping[str, Any]) -> dict[str, Any]:
+        """The two backbones' architectures. One `dropout` holds for all parts."""
+        encoder = read_config(settings.get("utterance_backbone", DEFAULT_ENCODER), "bert")
+        inherited: dict[str, Any] = {"utterance_encoder": _bert_settings(encoder, settings)}
+        if plain.model_type == "bert":
+            return (
+                inherited
+                | _NEW_DECODER
+                | {
+                    "bert_encoder": _bert_settings(plain, settings),
+                    "vocab_size": plain.vocab_size,
+                    "d_model": plain.hidden_size,
+                    "max_position_embeddings": plain.max_position_embeddings,
+                }
+            )
+        if settings.get("decoder_layers", 0) > plain.decoder_layers:
+            raise InputError(
+                f"decoder_layers is {settings['decoder_layers']}, and the decoder of {name} "
+                f"has only {plain.decoder_layers}"
+            )
+        return super()._inherited(name, plain, settings) | inherited
+
+    def _adjusted(self, settings: Mapping[str, Any]) -> dict[str, Any]:
+        berts = {"utterance_encoder": self.utterance_encoder, "bert_encoder": self.bert_encoder}
+        return {
+            n: _bert_settings(BertConfig(**bert), settings) for n, bert in berts.items() if bert
+        }
+
     def validate_ectg(self) -> None:
         if not (self.use_copy or self.use_graph):
             raise ValueError(
@@ -117,3 +157,13 @@ class EctgConfig(VersionedConfig, BartConfig):
             raise ValueError("concept_heads must divide the utterance encoder's width")
         if self.encoder_layerdrop or self.decoder_layerdrop:
             raise ValueError("ECTG has no layerdrop; set it to 0")
+
+
+def _bert_settings(bert: PreTrainedConfig, settings: Mapping[str, Any]) -> dict[str, Any]:
+    own = {field.name for field in fields(BertConfig)}
+    own -= {field.name for field in fields(PreTrainedConfig)}
+    dropouts = {
+        "hidden_dropout_prob": "dropout",
+        "attention_probs_dropout_prob": "attention_dropout",
+    }
+    return {name: settings.get(dropouts.get(name, ""), getattr(bert, name)) for name in sorted(own)}

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-from esc_models.core.format import Name, require_file
+from esc_models.core.format import Hub, Name, elsewhere, require_file
 from esc_models.core.memo import Memo
+from esc_models.data.annotator import Annotator
 from esc_models.data.dialogue import Dialogue
 from esc_models.knowledge.annotation import Knowledge, annotated
 from esc_models.knowledge.emotions.detector import EmotionDetector
@@ -17,7 +18,7 @@ from esc_models.models.ectg.graph.transitions import GRAPH_FILE, TransitionGraph
 
 
 @dataclass(frozen=True)
-class CauseKnowledge:
+class CauseKnowledge(Annotator):
     """
     Args:
         causes: None is "w/o span analysis", which has no use for emotions either.
@@ -31,12 +32,12 @@ class CauseKnowledge:
     _known: Memo = field(default_factory=Memo, init=False, repr=False, compare=False)
 
     @classmethod
-    def load(cls, name: Name, contents: Mapping[str, Any], hub: Mapping[str, Any]) -> Self:
+    def load(cls, name: Name, contents: Mapping[str, Any], hub: Hub) -> Self:
         causes = graph = None
         if contents["causes"]:
             emotions = Knowledge.load(name, {**contents, "concepts": False}, hub).emotions
             pointer = CausePointer.load(require_file(name, POINTER_FILE, hub))
-            causes = CauseExtractor(pointer, emotions)
+            causes = CauseExtractor(pointer, emotions, elsewhere(hub))
         if contents["graph"]:
             graph = TransitionGraph.load(require_file(name, GRAPH_FILE, hub))
         return cls(causes, graph, contents["only_causes"])
@@ -60,6 +61,16 @@ class CauseKnowledge:
             "graph": self.graph is not None,
             "only_causes": self.only_causes,
         }
+
+    @property
+    def backbones(self) -> dict[str, str]:
+        own = {"cause extractor's backbone": self.causes.pointer.backbone} if self.causes else {}
+        return super().backbones | own
+
+    @property
+    def licenses(self) -> dict[str, str]:
+        terms = "RECCON states none; its dialogues are DailyDialog's, cc-by-nc-sa-4.0"
+        return {"The cause extractor, where it is trained on RECCON": terms} if self.causes else {}
 
     @property
     def digest(self) -> str:

@@ -1,6 +1,5 @@
 """ECTG: predict the reply's concepts on the graph, then write the reply from them."""
 
-import copy
 from typing import Any, ClassVar, Self
 
 import torch
@@ -11,11 +10,9 @@ from transformers.utils import can_return_tuple
 
 from esc_models.core.errors import InputError
 from esc_models.core.fine_tuning import is_checkpoint
-from esc_models.core.format import Name
-from esc_models.core.generation import new_generation_config, split_arguments
-from esc_models.core.model import WholeModel
-from esc_models.core.tokenizer import stored_tokenizer_digest
-from esc_models.models.ectg.backbones import backbone_config, backbone_weights, lora_options
+from esc_models.core.format import Hub, Name
+from esc_models.core.model import DialogueModel
+from esc_models.models.ectg.backbones import backbone_weights, lora_options
 from esc_models.models.ectg.configuration import EctgConfig
 from esc_models.models.ectg.decoders import generator, unpadded
 from esc_models.models.ectg.decoders.concept_decoder import (
@@ -28,29 +25,24 @@ from esc_models.models.ectg.decoders.insertion import InsertionTransformer
 from esc_models.models.ectg.decoders.non_autoregressive import generate_by_insertion
 from esc_models.models.ectg.decoders.unpadded import UNPADDED, Layout
 from esc_models.models.ectg.forcing import Forced, vertex_numbers
+from esc_models.models.ectg.losses import concept_losses
 from esc_models.models.ectg.outputs import EctgEncoderOutput, EctgOutput
 from esc_models.models.ectg.processing import EctgProcessor
 
 _COPY_SIZE = 128
-_SOURCE = (
-    "input_ids",
-    "attention_mask",
-    "utterance_ids",
-    "utterance_numbers",
-    "context_concepts",
-    "edge_counts",
-    "concept_input_ids",
-    "concepts_given",
-)
-_GOLD = ("labels", "concept_labels", "token_concepts", "in_graph")
 
 
-class EctgForConditionalGeneration(WholeModel, GenerationMixin):
+class EctgForConditionalGeneration(DialogueModel, GenerationMixin):
     """A concept decoder on the emotion cause transition graph, and a generator that copies."""
 
     config: EctgConfig
     config_class = EctgConfig
     other_backbones: ClassVar = {"utterance_encoder": "utterance_backbone"}
+    source_names = (
+        *("input_ids", "attention_mask", "utterance_ids", "utterance_numbers"),
+        *("context_concepts", "edge_counts", "concept_input_ids", "concepts_given"),
+    )
+    gold_names = ("labels", "concept_labels", "token_concepts", "in_graph")
     accepts_loss_kwargs = False
     supports_gradient_checkpointing = True
     _supports_sdpa = _supports_attention_backend = True
@@ -72,7 +64,7 @@ class EctgForConditionalGeneration(WholeModel, GenerationMixin):
             self._tied_weights_keys = dict.fromkeys(
                 ("decoder.embed_tokens.weight", "lm_head.weight"), f"encoder.{words}.weight"
             )
-        self.generation_config = new_generation_config(config)
+        self.generation_config = self.new_generation_config()
         self.post_init()
 
     @classmethod
@@ -83,16 +75,14 @@ class EctgForConditionalGeneration(WholeModel, GenerationMixin):
         decoder too. `settings` are fields of `EctgConfig`. An ECTG checkpoint gives all its weights
         and settings, and needs the processor that `from_backbone` made of it.
         """
-        is_new = not is_checkpoint(backbone, EctgConfig)
+        is_new = not is_checkpoint(backbone, cls.config_class)
         if is_new:
             settings = processor.model_settings() | settings
         elif not processor.knows_graph_sources:
             settings = {"leave_own_edges_out": False} | settings
-        config = backbone_config(backbone, processor.utterance_backbone, **settings)
-        config.tokenizer_digest = config.tokenizer_digest or stored_tokenizer_digest(backbone)
-        processor.check_matches(config)
-        model = cls._starting_from(backbone, config)
-        if is_new and config.use_graph and (vectors := processor.graph.vectors) is not None:
+        model = super().from_backbone(backbone, **settings)
+        processor.check_matches(model.config)
+        if is_new and model.config.use_graph and (vectors := processor.graph.vectors) is not None:
             model.concept_decoder.start_from(vectors, processor.vertex_tokens)
         return model
 
@@ -135,19 +125,31 @@ class EctgForConditionalGeneration(WholeModel, GenerationMixin):
         """
         if "concepts" in kwargs:
             raise InputError("to force concepts, pass encoder_outputs=encode(..., concepts=...)")
-        config, context, chosen = self.config, None, None
-        terms: dict[str, Tensor] = {}
-        if encoder_outputs is None:
-            if self.training and config.leave_own_edges_out and config.use_graph:
-                edge_counts = without_own_edges(edge_counts, concept_labels, in_graph)
-            context = self._read(utterance_ids, utterance_numbers, context_concepts, edge_counts)
-        if context and labels is not None and concept_labels is not None:
-            terms, chosen = self._learn_concepts(context, concept_labels, labels, token_concepts)
-        encoded = encoder_outputs or self._encode(
-            input_ids, attention_mask, context, concept_input_ids, concepts_given, chosen
-        )
+        encoded, terms = encoder_outputs, dict[str, Tensor]()
+        if encoded is None:
+            edges = self._visible(edge_counts, concept_labels, in_graph)
+            context = self._read(utterance_ids, utterance_numbers, context_concepts, edges)
+            terms, taught = concept_losses(self, context, concept_labels, labels, token_concepts)
+            encoded = self._encode(
+                input_ids, attention_mask, context, concept_input_ids, concepts_given, taught
+            )
         if labels is None:
             return generator.decode(self, encoded, decoder_input_ids, cache, use_cache, **kwargs)
+        return self._scored(encoded, labels, concept_labels, terms)
+
+    def _visible(self, edges: Tensor | None, gold: Tensor | None, in_graph: Tensor | None) -> Any:
+        hides = self.training and self.config.leave_own_edges_out and self.config.use_graph
+        return without_own_edges(edges, gold, in_graph) if hides else edges
+
+    def _scored(
+        self,
+        encoded: EctgEncoderOutput,
+        labels: Tensor,
+        concept_labels: Tensor | None,
+        terms: dict[str, Tensor],
+    ) -> EctgOutput:
+        """The generation loss + L_g + r L_c."""
+        config = self.config
         losses, lengths, logits = generator.score(
             self, encoded, labels, with_logits=not self.training
         )
@@ -172,34 +174,6 @@ class EctgForConditionalGeneration(WholeModel, GenerationMixin):
             raise InputError("ECTG needs all of the processor's tensors: pass **processor(...)")
         states = unpadded.encode(self.utterance_encoder, ids, Layout(ids >= 0))[:, 0]
         return self.concept_decoder.read(states[numbers], numbers >= 0, concepts, edges > 0)
-
-    def _learn_concepts(
-        self, context: Context, gold: Tensor, labels: Tensor, spelled: Tensor | None
-    ) -> tuple[dict[str, Tensor], Tensor | None]:
-        """L_c and L_g, and in training the concepts that the generator is to read."""
-        config, decoder = self.config, self.concept_decoder
-        if self.training and config.shuffle_concepts:
-            gold = gold.gather(1, torch.rand(gold.shape, device=gold.device).argsort(1))
-        targets = decoder.targets(context, gold, config.max_concepts)
-        concept_loss, states, odds = decoder.learn(context, targets)
-        insertion_loss = self._refine(context, targets, states, labels, spelled)
-        terms = {"concept_loss": concept_loss, "insertion_loss": insertion_loss}
-        if not self.training:
-            return terms, None
-        return terms, decoder.noised(targets, odds, config.concept_swap, config.concept_dropout)
-
-    def _refine(
-        self, context: Context, targets: Tensor, states: Tensor, labels: Tensor, spelled: Any
-    ) -> Tensor:
-        """L_g, with the concepts' tokens kept and a random part of the rest; in scoring, half."""
-        reply = labels.where((labels >= 0) & (labels != self.config.eos_token_id), -1)
-        if self.training:
-            chances = torch.rand(reply.shape, device=reply.device)
-            kept = chances < torch.rand_like(chances[:, :1])
-        else:
-            kept = torch.arange(reply.size(1), device=reply.device) % 2 == 1
-        kept = kept | (spelled[..., None] == targets[:, None]).any(2) & (spelled >= 0)
-        return self.insertion.loss(reply, kept & (reply >= 0), *context.memory(states, targets))
 
     def _encode(
         self,
@@ -284,21 +258,20 @@ class EctgForConditionalGeneration(WholeModel, GenerationMixin):
             non_autoregressive: Write with the Insertion Transformer, as "w/o copy" always does.
                 It heeds do_sample, temperature, num_return_sequences and the greatest length.
         """
-        source, encoded, options = split_arguments(inputs, kwargs, _SOURCE, _GOLD)
+        source, encoded, options = self._split_arguments(inputs, kwargs)
         if encoded is None:
             encoded = self.encode(
                 **source, concepts=concepts, strategy=options.pop("strategy", None)
             )
         elif concepts is not None:
             raise InputError("encoder_outputs already hold concepts; pass them to encode instead")
-        if non_autoregressive or not self.config.use_copy:
+        if not self.takes_logits_processors(non_autoregressive=non_autoregressive):
             if not self.config.use_graph:
                 raise InputError("a model without the graph has no Insertion Transformer")
             defaults = self.generation_config
             return generate_by_insertion(self.insertion, encoded, defaults, *args, **options)
-        # Beams and extra sequences expand the encoder's outputs in place.
         inputs = encoded.source_ids.where(encoded.source_ids >= 0, self.config.pad_token_id)
-        return super().generate(inputs, *args, encoder_outputs=copy.copy(encoded), **options)
+        return self._decode_from(encoded, inputs, *args, **options)
 
     @torch.no_grad()
     def predict_concepts(
@@ -352,14 +325,35 @@ class EctgForConditionalGeneration(WholeModel, GenerationMixin):
     def get_input_embeddings(self) -> nn.Module:
         return self.decoder.embed_tokens if self.config.use_copy else self.insertion.embedding
 
+    def set_input_embeddings(self, value: nn.Embedding) -> None:
+        """For `resize_token_embeddings`. The Insertion Transformer's grow with the generator's."""
+        config = self.config
+        if config.use_copy:
+            self.decoder.embed_tokens = value
+            self.encoder.set_input_embeddings(value)
+        if config.bert_encoder:
+            config.bert_encoder["vocab_size"] = len(value.weight)
+        if config.use_graph:
+            own = self.insertion.embedding if config.use_copy else value
+            self.insertion.embedding = self._get_resized_embeddings(own, len(value.weight))
+
+    def takes_logits_processors(self, **options: Any) -> bool:
+        """The Insertion Transformer does not."""
+        return self.config.use_copy and not options.get("non_autoregressive")
+
     def lora_options(self, alpha: float) -> dict[str, Any]:
         return lora_options(self.config)
 
     def _init_weights(self, module: nn.Module) -> None:
         """BERT and BART start their own layers. ECTG's keep the start that torch gives them."""
 
-    def _backbone_weights(self, backbone: Name) -> dict[str, Tensor]:
-        return backbone_weights(backbone, self.config)
+    def is_own_weight(self, key: str) -> bool:
+        is_new_decoder = self.config.bert_encoder and key.startswith("decoder.")
+        is_ours = key.startswith(("concept_decoder.", "insertion.", "copy_attention."))
+        return is_ours or bool(is_new_decoder and "embed_tokens" not in key)
+
+    def backbone_weights(self, backbone: Name, hub: Hub) -> dict[str, Tensor]:
+        return backbone_weights(backbone, self.config, hub)
 
 
 def _new_bert(settings: dict[str, Any]) -> BertModel:

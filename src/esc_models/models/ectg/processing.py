@@ -15,23 +15,26 @@ from tokenizers import Tokenizer
 from tokenizers.models import WordPiece
 from transformers import PreTrainedTokenizerBase
 
+from esc_models.core.config import read_config
 from esc_models.core.errors import InputError
-from esc_models.core.fine_tuning import check_agrees, is_checkpoint
+from esc_models.core.fine_tuning import is_checkpoint
 from esc_models.core.format import Name, lasting_name, read_json, reading, require_file
 from esc_models.core.tokenizer import check_tokenizer, load_tokenizer, tokenizer_digest
-from esc_models.data.corpus import EMPATHETIC_DIALOGUES
 from esc_models.data.dialogue import Dialogue, Utterance
 from esc_models.data.processor import DialogueCollator, DialogueProcessor
 from esc_models.data.protocols import Example
 from esc_models.data.requests import Request
-from esc_models.models.ectg.backbones import DEFAULT_ENCODER, read_config
+from esc_models.evaluation.metrics.concepts import score_concepts
+from esc_models.knowledge.emotions.adapter import ADAPTER_FILE
 from esc_models.models.ectg.batching import collate
 from esc_models.models.ectg.causes.extractor import CauseExtractor
-from esc_models.models.ectg.configuration import EctgConfig
+from esc_models.models.ectg.causes.pointer import POINTER_FILE
+from esc_models.models.ectg.configuration import DEFAULT_ENCODER, EctgConfig
 from esc_models.models.ectg.forcing import parse_concepts
+from esc_models.models.ectg.graph.floor import about_concepts
 from esc_models.models.ectg.graph.keywords import content_words
 from esc_models.models.ectg.graph.learning import learn_graph
-from esc_models.models.ectg.graph.transitions import TransitionGraph
+from esc_models.models.ectg.graph.transitions import GRAPH_FILE, TransitionGraph
 from esc_models.models.ectg.knowledge import CauseKnowledge
 from esc_models.models.ectg.source import Turn, latest_turns, spell, tokenize, whole_messages
 
@@ -56,7 +59,13 @@ class EctgProcessor(DialogueProcessor):
 
     knowledge: CauseKnowledge = CauseKnowledge()
     takes_concepts = True
-    default_corpus = EMPATHETIC_DIALOGUES
+    files = (
+        *DialogueProcessor.files,
+        ADAPTER_FILE,
+        GRAPH_FILE,
+        POINTER_FILE,
+        ENCODER_TOKENIZER_FILE,
+    )
     _encoder: Tokenizer
 
     def __init__(
@@ -102,9 +111,7 @@ class EctgProcessor(DialogueProcessor):
                 raise InputError(f"{backbone}: keeps its own cause extractor; leave out causes")
             if encoder != DEFAULT_ENCODER:
                 settings["utterance_backbone"] = lasting_name(encoder)
-            processor = cls.from_pretrained(backbone)
-            check_agrees(backbone, processor.to_dict(), settings)
-            return processor
+            return super().from_backbone(backbone, **settings)
         if causes is ...:
             raise InputError(f"{backbone}: a plain backbone needs causes=CauseExtractor or None")
         positions = read_config(backbone, "bert", "bart").max_position_embeddings
@@ -158,6 +165,7 @@ class EctgProcessor(DialogueProcessor):
             "eos_token_id": end,
             "pad_token_id": self.tokenizer.pad_token_id,
             "utterance_tokenizer_digest": tokenizer_digest(self._encoder),
+            "utterance_backbone": self.utterance_backbone,
             "use_graph": self.use_graph,
         }
         if self.use_graph:
@@ -184,15 +192,15 @@ class EctgProcessor(DialogueProcessor):
 
     def columns(self, packed: bool) -> dict[str, Any]:
         numbers, text = List(Value("int32")), Value("string")
-        columns = dict.fromkeys(
-            ("input_ids", "labels", "concept_labels", "token_concepts"), numbers
+        columns = super().columns(packed) | dict.fromkeys(
+            ("concept_labels", "token_concepts"), numbers
         )
         if self.use_graph:
             columns |= dict.fromkeys(("utterance_ids", "context_concepts"), List(numbers))
             columns["in_graph"] = Value("bool")
         else:
             columns |= {"concept_input_ids": numbers, "concepts": List(text)}
-        return columns | {"id": text, "gold_strategy": text, "reference": text}
+        return columns
 
     def encode(self, dialogue: Dialogue, stops: Sequence[int]) -> list[dict[str, Any]]:
         """The situation, if there is one, is read as the seeker's first message."""
@@ -237,6 +245,27 @@ class EctgProcessor(DialogueProcessor):
             "concepts": [names[n] for turn in reversed(row["context_concepts"]) for n in turn],
             "target_concepts": [names[n] for n in row["concept_labels"]],
         }
+
+    def review(self, row: Mapping[str, Any], reply: Mapping[str, Any]) -> dict[str, Any]:
+        if not self.use_graph:
+            given = self.tokenizer.decode(
+                row["concept_input_ids"], clean_up_tokenization_spaces=False
+            )
+            return {"shown": {"Concepts given as text": given.split()}}
+        about = about_concepts(self.graph, row, reply["predicted_concepts"])
+        shown = {
+            "Concepts found in it": self.describe(row)["concepts"],
+            "Concepts predicted": reply["predicted_concepts"],
+            "Concepts of the reference": about["reference_concepts"],
+        }
+        return about | {"shown": shown}
+
+    def score_choices(self, real: np.ndarray, *choices: np.ndarray) -> dict[str, Any]:
+        """The predicted concepts, then the gold ones."""
+        if not self.use_graph:
+            return {}
+        predicted, gold = ([row[row >= 0] for row in ids] for ids in choices)
+        return score_concepts(predicted, gold)
 
     def decode_replies(self, ids: Any) -> list[str]:
         """BERT's vocabulary does not say where the spaces were, so "i ' m" is joined again."""

@@ -8,38 +8,26 @@ from typing import Any, Self
 from huggingface_hub.errors import StrictDataclassError
 
 from esc_models.core.errors import InputError
+from esc_models.data.corpora.sample import EMPATHETIC_SAMPLE
 from esc_models.data.corpus import EMPATHETIC_DIALOGUES
 from esc_models.data.dialogue import Dialogue
 from esc_models.knowledge.emotions.detector import EmotionDetector
 from esc_models.knowledge.vocabulary import redacted
-from esc_models.models.ectg.backbones import ADJUSTABLE, DEFAULT_ENCODER, backbone_config
+from esc_models.models.ectg.callback import EctgCallback
 from esc_models.models.ectg.causes.extractor import DEFAULT_BACKBONE, CauseExtractor
-from esc_models.models.ectg.configuration import EctgConfig
+from esc_models.models.ectg.configuration import DEFAULT_ENCODER, EctgConfig
 from esc_models.models.ectg.graph.learning import NoGraphError, learn_graph
 from esc_models.models.ectg.knowledge import CauseKnowledge
-from esc_models.models.ectg.modeling import EctgForConditionalGeneration
 from esc_models.models.ectg.processing import EctgProcessor
 from esc_models.training.arguments import CONCEPT_SCORES
-from esc_models.training.callbacks import EctgCallback
 from esc_models.training.recipe import Recipe
 from esc_models.training.tiny import TINY, tiny_encoder
 
 logger = logging.getLogger(__name__)
 
-_ABLATIONS = {
-    "without-copy": ["--use_copy=no"],
-    "without-spans": ["--use_spans=no"],
-    "without-graph": ["--use_graph=no"],
-}
-
 
 @dataclass
 class EctgRecipe(Recipe):
-    config_class = EctgConfig
-    processor_class = EctgProcessor
-    adjustable = ADJUSTABLE
-    ablations = _ABLATIONS
-
     backbone: str = DEFAULT_ENCODER
     data: str | None = EMPATHETIC_DIALOGUES
     encoder: str = DEFAULT_ENCODER
@@ -89,7 +77,7 @@ class EctgRecipe(Recipe):
         recipe = super().with_backbones(dialogues, seed)
         if self.encoder != TINY:
             return recipe
-        return replace(recipe, encoder=str(tiny_encoder(redacted(dialogues), seed)))
+        return recipe.changed(encoder=str(tiny_encoder(redacted(dialogues), seed)))
 
     def checkpoint_settings(self, asked: Collection[str]) -> dict[str, Any]:
         for name in ("reccon", "cause_epochs"):
@@ -98,9 +86,8 @@ class EctgRecipe(Recipe):
                     f"{self.backbone}: fine-tuning keeps its cause extractor; leave out {name}"
                 )
         processor = self.inherited
-        config = backbone_config(self.backbone, processor.utterance_backbone)
         causes = processor.knowledge.causes
-        stored = self.fields_among(config.to_dict() | processor.to_dict()) | {
+        stored = super().checkpoint_settings(asked) | {
             "encoder": processor.utterance_backbone,
             "use_spans": causes is not None,
             "reccon": None,
@@ -146,7 +133,7 @@ class EctgRecipe(Recipe):
     def new_processor(self, knowledge: CauseKnowledge) -> EctgProcessor:
         if self.fine_tunes:
             return self.inherited
-        return EctgProcessor.from_backbone(
+        return self.spec.processor.from_backbone(
             self.backbone,
             causes=knowledge.causes,
             encoder=self.encoder,
@@ -155,14 +142,16 @@ class EctgRecipe(Recipe):
             use_graph=self.use_graph,
         )
 
-    def new_model(self, processor: EctgProcessor) -> Any:
-        settings = self.settings_of(EctgConfig)
-        model = EctgForConditionalGeneration.from_backbone(self.backbone, processor, **settings)
-        return self.with_decoding(model, processor)
+    def model_arguments(self, processor: EctgProcessor) -> dict[str, Any]:
+        return {"processor": processor}
+
+    def licenses(self, knowledge: CauseKnowledge) -> tuple[str, ...]:
+        is_reccon = knowledge.causes and not self.fine_tunes and self.reccon != EMPATHETIC_SAMPLE
+        return ("cc-by-nc-sa-4.0",) * bool(is_reccon)
 
     def preview(self, train: Sequence[Dialogue], download: bool) -> tuple[Any, list[str]]:
         note = "Concepts are not shown: training learns them. Pass --model for a checkpoint's."
-        return replace(self, use_graph=False).new_processor(CauseKnowledge()), [note]
+        return self.changed(use_graph=False).new_processor(CauseKnowledge()), [note]
 
     def callback(self) -> EctgCallback:
         return EctgCallback()

@@ -23,15 +23,51 @@ from esc_models.evaluation.speed.jobs import (
     write_with_stock,
 )
 from esc_models.evaluation.speed.peer import ctranslate2_writer
-from esc_models.evaluation.speed.systems import Row, Systems, examples_of, in_batches, stock_inputs
+from esc_models.evaluation.speed.systems import (
+    Row,
+    Systems,
+    examples_of,
+    figures,
+    in_batches,
+    stock_inputs,
+)
 from esc_models.evaluation.speed.timing import Job, in_turn, matmul_rate
+from esc_models.knowledge.annotation import Knowledge
+from esc_models.knowledge.emotions.detector import EmotionDetector
+from esc_models.models.modern.callback import MemoryCallback
 from esc_models.models.modern.conversation_cache import ConversationCache
 from esc_models.models.modern.processing import DataCollatorForModern
 from esc_models.serving.pipeline import TASK, EmotionalSupportPipeline
-from esc_models.training.callbacks import MemoryCallback
+from esc_models.training.reading import read_recipe
 
 # About the mean of ESConv's replies.
 REPLY_TOKENS = 28
+# In a quick run on a CPU.
+DIALOGUES = {"train": 5, "chat": 8, "batch": 5}
+
+
+def time_all(systems: Systems) -> dict[str, Any]:
+    dialogues = {work: systems.dialogues(work, count) for work, count in DIALOGUES.items()}
+    train, writers = time_training(systems, dialogues["train"]), Writers(systems)
+    chat, batch = writers.time_chat(dialogues["chat"]), writers.time_batches(dialogues["batch"])
+    return figures(train, chat, batch, writers.decoding)
+
+
+def _recipes(systems: Systems) -> dict[str, Any]:
+    # Left-out concepts and strategies would give ours a shorter source than the baseline's.
+    ours = read_recipe("modern-cpu", [])[0].changed(
+        backbone=systems.workload.backbone, concept_dropout=0, strategy_dropout=0
+    )
+    alike = "spec backbone lora_rank dropout attention_dropout activation_dropout decoding"
+    paper_form = type(ours)().changed(**{key: vars(ours)[key] for key in alike.split()})
+    return {"ours": ours, "paper_form": paper_form}
+
+
+def _processor(systems: Systems, recipe: Any) -> Any:
+    """With a detector that is loaded, and has met none of the dialogues."""
+    detector = EmotionDetector(systems.workload.classifier)
+    detector(["Hello"])
+    return recipe.new_processor(Knowledge(detector, systems.concepts))
 
 
 def time_training(systems: Systems, dialogues: Sequence[Dialogue]) -> dict[str, float]:
@@ -40,8 +76,8 @@ def time_training(systems: Systems, dialogues: Sequence[Dialogue]) -> dict[str, 
     replies_at_once, rows_at_once = (4, 1) if on_cpu else (32, 8)
     jobs: dict[str, list[Job]] = {}
     with ExitStack() as stack:
-        for name, recipe in systems.recipes.items():
-            processor = systems.processor(name)
+        for name, recipe in _recipes(systems).items():
+            processor = _processor(systems, recipe)
             examples = examples_of(processor, dialogues)
             model = recipe.new_model(processor).to(systems.device)
             model = add_lora(model, recipe.lora_rank)
@@ -54,7 +90,7 @@ def time_training(systems: Systems, dialogues: Sequence[Dialogue]) -> dict[str, 
             jobs[name] = training_steps(systems, model, batches, MemoryCallback().write)
             if name == "ours":
                 stock = [stock_inputs(processor, b) for b in in_batches(examples, replies_at_once)]
-                baseline = stock_with_lora(systems, recipe.lora_rank)
+                baseline = stock_with_lora(systems, recipe)
                 jobs["baseline"] = training_steps(systems, baseline, stock)
         for steps in jobs.values():
             steps[0]()
@@ -75,14 +111,14 @@ class Writers:
     """Every system with the same decoding settings, and replies of the same length."""
 
     def __init__(self, systems: Systems) -> None:
-        self.systems = systems
-        self.decoding = of_one_length(systems.recipes["ours"].decoding, REPLY_TOKENS)
-        self.processor = systems.processor("ours")
-        stock = systems.stock_bart()
+        self.systems, self.recipes = systems, _recipes(systems)
+        self.decoding = of_one_length(self.recipes["ours"].decoding, REPLY_TOKENS)
+        self.processor = _processor(systems, self.recipes["ours"])
+        stock = systems.stock_bart(self.recipes["ours"])
         self._write_with_stock = partial(write_with_stock, stock, self.processor)
         self.models = {
             name: systems.for_replies(recipe.new_model(self.processor))
-            for name, recipe in systems.recipes.items()
+            for name, recipe in self.recipes.items()
         }
         for model in (stock, *self.models.values()):
             set_decoding(
@@ -93,7 +129,7 @@ class Writers:
         """Mean seconds for each dialogue's last reply, which follows the reply before it."""
         jobs: dict[str, list[Job]] = {}
         for name, model in self.models.items():
-            processor = self.systems.processor(name)
+            processor = _processor(self.systems, self.recipes[name])
             support = EmotionalSupportPipeline(model=model, processor=processor, task=TASK)
             jobs[name] = [_last_turn(support, dialogue) for dialogue in dialogues]
         rows = [examples_of(self.processor, [dialogue])[-1] for dialogue in dialogues]
@@ -117,8 +153,8 @@ class Writers:
             "baseline": [partial(self._write_with_stock, b) for b in stock]
         }
         for name, model in self.models.items():
-            at_once = size if self.systems.recipes[name].turn_causal else unshared
-            processor = self.systems.processor(name)
+            at_once = size if self.recipes[name].turn_causal else unshared
+            processor = _processor(self.systems, self.recipes[name])
             jobs[name] = [partial(write_all, model, processor, dialogues, at_once)]
         taken = in_turn(jobs, "batch")
         rates = {name: len(rows) / sum(taken[name]) for name in taken}

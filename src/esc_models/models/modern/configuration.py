@@ -1,5 +1,6 @@
 """MODERN's settings."""
 
+from collections.abc import Mapping
 from dataclasses import field
 from typing import Any
 
@@ -7,8 +8,7 @@ from huggingface_hub.dataclasses import strict
 from transformers import BartConfig
 
 from esc_models.core.config import VersionedConfig, auto_map
-from esc_models.core.format import FORMAT_VERSION
-from esc_models.data.strategies import STRATEGIES
+from esc_models.data.strategies import STRATEGIES, find_strategy
 
 
 @strict
@@ -16,7 +16,6 @@ class ModernConfig(VersionedConfig, BartConfig):
     """BART's settings, and these. The defaults are the paper's form.
 
     Args:
-        tokenizer_digest: Of the vocabulary that it reads, so that no other is taken for it.
         strategies: The strategies' names, in the order of their numbers (G in the paper). A corpus
             without labels gives none.
         memory_slots: Patterns kept for each strategy (N_m).
@@ -40,6 +39,11 @@ class ModernConfig(VersionedConfig, BartConfig):
     """
 
     model_type = "esc_modern"
+    adjustable = (
+        *VersionedConfig.adjustable,
+        *("strategies", "strategy_offsets", "strategy_loss_weight", "pattern_loss_weight"),
+        *("steering_strength", "concept_dropout", "strategy_dropout"),
+    )
     # What is left for the Trainer to gather is a few numbers a reply, which ReplyMetrics reads.
     keys_to_ignore_at_inference = [  # noqa: RUF012
         "logits",
@@ -51,8 +55,6 @@ class ModernConfig(VersionedConfig, BartConfig):
         "strategy_logits",
     ]
 
-    format_version: int = FORMAT_VERSION
-    tokenizer_digest: str | None = None
     strategies: list[str] | tuple[str, ...] = field(default_factory=lambda: list(STRATEGIES))
     memory_slots: int = 64
     strategy_loss_weight: float | int = 0.3
@@ -78,6 +80,13 @@ class ModernConfig(VersionedConfig, BartConfig):
     def banks(self) -> int:
         """One for each strategy. Without any, replies read a nameless one that stays empty."""
         return max(len(self.strategies), 1)
+
+    def _adjusted(self, settings: Mapping[str, Any]) -> dict[str, Any]:
+        if not (self.strategy_offsets and "strategies" in settings):
+            return {}
+        places = (find_strategy(name, self.strategies) for name in settings["strategies"])
+        offsets = [0.0 if place is None else self.strategy_offsets[place] for place in places]
+        return {"strategy_offsets": offsets or None}
 
     def validate_modern(self) -> None:
         if len(set(self.strategies)) != len(self.strategies):

@@ -11,10 +11,10 @@ from esc_models.core.errors import InputError
 from esc_models.models.modern import turn_causal
 from esc_models.models.modern.configuration import ModernConfig
 from esc_models.models.modern.conversation_cache import ConversationCache
-from esc_models.models.modern.losses import IGNORED, generation_loss
+from esc_models.models.modern.losses import IGNORED, Replies, generation_loss
+from esc_models.models.modern.memory import max_pool
 from esc_models.models.modern.outputs import ModernEncoderOutput
 from esc_models.models.modern.selection import Source
-from esc_models.models.modern.strategy import max_pool
 
 
 class PaperForm:
@@ -24,24 +24,21 @@ class PaperForm:
         self.config = config
 
     def read(
-        self, encoder: nn.Module, source: Source, cache: ConversationCache | None, **outputs: Any
-    ) -> BaseModelOutput:
-        return encoder(source.ids, source.mask, **outputs)
-
-    def pooled_part(self, states: Tensor, source: Source) -> tuple[Tensor, Tensor]:
-        """For each reply, the states that equations 8 and 10 pool over, and their mask."""
-        return states, source.mask
+        self, encoder: nn.Module, source: Source, cache: ConversationCache | None, **options: Any
+    ) -> tuple[BaseModelOutput, tuple[Tensor, Tensor]]:
+        """Equation 3. And for each reply the states that 8 and 10 pool over, with their mask."""
+        wanted = {key: options.get(key) for key in ("output_attentions", "output_hidden_states")}
+        read = encoder(source.ids, source.mask, **wanted)
+        return read, (read.last_hidden_state, source.mask)
 
     def source_mask(self, source: Source) -> Tensor:
         """What the decoder may read of E."""
         return nn.functional.pad(source.mask, (int(self.config.use_memory), 0), value=1)
 
-    def patterns(
-        self, encoder: nn.Module, labels: Tensor, reply_ids: Tensor | None, replies: int
-    ) -> Tensor:
+    def patterns(self, encoder: nn.Module, replies: Replies) -> Tensor:
         """Equation 4, r = MaxPooling(Enc_r(R)), as [replies, hidden]."""
-        mask = labels != IGNORED
-        ids = labels.where(mask, self.config.pad_token_id)
+        mask = replies.labels != IGNORED
+        ids = replies.labels.where(mask, self.config.pad_token_id)
         return max_pool(encoder(ids, mask).last_hidden_state, mask)
 
     def decode(
@@ -72,23 +69,21 @@ class TurnCausalForm(PaperForm):
     """
 
     def read(
-        self, encoder: nn.Module, source: Source, cache: ConversationCache | None, **outputs: Any
-    ) -> BaseModelOutput:
-        return BaseModelOutput(turn_causal.encode_blocks(encoder, source.ids, source.blocks, cache))
-
-    def pooled_part(self, states: Tensor, source: Source) -> tuple[Tensor, Tensor]:
-        return turn_causal.newest_block(states, source.blocks, source.reply_blocks)
+        self, encoder: nn.Module, source: Source, cache: ConversationCache | None, **options: Any
+    ) -> tuple[BaseModelOutput, tuple[Tensor, Tensor]]:
+        states = turn_causal.encode_blocks(encoder, source.ids, source.blocks, cache)
+        newest = turn_causal.newest_block(states, source.blocks, source.reply_blocks)
+        return BaseModelOutput(states), newest
 
     def source_mask(self, source: Source) -> Tensor:
         return turn_causal.cross_attention_bias(source.blocks, source.reply_blocks, self.config)
 
-    def patterns(
-        self, encoder: nn.Module, labels: Tensor, reply_ids: Tensor | None, replies: int
-    ) -> Tensor:
-        reply_ids = torch.where(labels == IGNORED, -1, 0) if reply_ids is None else reply_ids
+    def patterns(self, encoder: nn.Module, replies: Replies) -> Tensor:
+        labels = replies.labels
+        reply_ids = torch.where(labels == IGNORED, -1, 0) if replies.ids is None else replies.ids
         ids = labels.where(labels != IGNORED, self.config.pad_token_id)
         states = turn_causal.encode_replies(encoder, ids, reply_ids)
-        return turn_causal.pool_replies(states, reply_ids, replies // len(labels))
+        return turn_causal.pool_replies(states, reply_ids, len(replies.strategies) // len(labels))
 
     def decode(
         self,

@@ -1,10 +1,51 @@
 """The loss terms, equations 5, 9 and 12, and the losses behind each kind of perplexity."""
 
+from typing import Any, NamedTuple, Self
+
 import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
+from transformers.models.bart.modeling_bart import shift_tokens_right
+
+from esc_models.models.modern import turn_causal
 
 IGNORED = -100
+
+
+class Replies(NamedTuple):
+    """A batch's gold replies: one a row, or with `ids` several end to end.
+
+    `strategies` is [replies], over all rows in turn, and -100 for none or for padding.
+    """
+
+    labels: Tensor
+    ids: Tensor | None
+    strategies: Tensor
+
+    @classmethod
+    def of(cls, labels: Tensor, ids: Tensor | None, strategies: Tensor | None, count: int) -> Self:
+        unknown = labels.new_full((count,), IGNORED)
+        return cls(labels, ids, unknown if strategies is None else strategies.flatten())
+
+    def decoder_inputs(self, config: Any) -> Tensor:
+        if self.ids is None:
+            return shift_tokens_right(
+                self.labels, config.pad_token_id, config.decoder_start_token_id
+            )
+        return turn_causal.decoder_inputs(self.labels, self.ids, config)
+
+    def losses(self, logits: Tensor, config: Any) -> tuple[Tensor, Tensor]:
+        return reply_losses(
+            logits, self.labels, config.bos_token_id, self.ids, len(self.strategies)
+        )
+
+    def strategy_loss(self, logits: Tensor) -> Tensor:
+        real = None if self.ids is None else (self.ids.amax(1) + 1).sum()
+        return classification_loss(logits, self.strategies, real)
+
+    def by_row(self, **values: Tensor) -> dict[str, Tensor]:
+        shape = (-1,) if self.ids is None else (len(self.labels), -1)
+        return {name: value.view(shape) for name, value in values.items()}
 
 
 def reply_losses(
@@ -57,6 +98,8 @@ def losses_by_kind(
     }
 
 
-def gold_or_predicted(gold: Tensor, predicted: Tensor) -> Tensor:
+def gold_or_predicted(gold: Tensor | None, predicted: Tensor) -> Tensor:
     """[replies], each one's labelled strategy if it has one."""
+    if gold is None:
+        return predicted
     return torch.where(gold.flatten() == IGNORED, predicted, gold.flatten())

@@ -18,17 +18,18 @@ from esc_models.data.dialogue import Dialogue
 from esc_models.data.processor import DialogueCollator, DialogueProcessor
 from esc_models.data.protocols import Example
 from esc_models.data.strategies import STRATEGIES, find_strategy
-from esc_models.knowledge.annotation import Knowledge
+from esc_models.evaluation.metrics.strategy import score_strategies
+from esc_models.knowledge.annotation import INDEX_FILE, Knowledge
 from esc_models.knowledge.conceptnet.dump import load_conceptnet
 from esc_models.knowledge.conceptnet.index import frequent_anchors
+from esc_models.knowledge.emotions.adapter import ADAPTER_FILE
 from esc_models.knowledge.emotions.detector import BUILT_IN, EmotionDetector
 from esc_models.knowledge.vocabulary import impersonal_in, shared_terms
-from esc_models.models.modern.backbone import backbone_config
 from esc_models.models.modern.batching import collate
 from esc_models.models.modern.blocks import BlockSource, pack
 from esc_models.models.modern.configuration import ModernConfig
 from esc_models.models.modern.losses import IGNORED
-from esc_models.models.modern.source import Block, TokenizedDialogue, as_row, text_ids
+from esc_models.models.modern.source import Block, Segment, TokenizedDialogue, as_row
 
 logger = logging.getLogger(__name__)
 
@@ -52,7 +53,8 @@ class ModernProcessor(DialogueProcessor):
         show_strategies: Name the strategies of the supporter's earlier turns in the source.
     """
 
-    knowledge: Knowledge
+    files = (*DialogueProcessor.files, INDEX_FILE, ADAPTER_FILE)
+    knowledge: Knowledge = Knowledge()
     # Its model is yet to be made from the checkpoint, so it may have other strategies.
     _fine_tunes = False
 
@@ -110,7 +112,7 @@ class ModernProcessor(DialogueProcessor):
             check_agrees(backbone, processor.to_dict() | processor.knowledge.contents, settings)
             processor._fine_tunes = True
             return processor
-        positions = backbone_config(backbone).max_position_embeddings
+        positions = ModernConfig.from_backbone(backbone).max_position_embeddings
         for length in ("max_source_length", "max_reply_length"):
             if settings.setdefault(length, min(512, positions)) > positions:
                 raise InputError(f"{length} exceeds the {positions} positions of {backbone}")
@@ -125,6 +127,14 @@ class ModernProcessor(DialogueProcessor):
             None if conceptnet is None else load_conceptnet(str(conceptnet)),
         )
         return processor
+
+    @classmethod
+    def preview(cls, name: Name, conceptnet: Name | None, train: Sequence[Dialogue]) -> Self:
+        return cls.from_backbone(name, conceptnet=conceptnet).fit_quickly(train)
+
+    def fit_quickly(self, train: Sequence[Dialogue]) -> Self:
+        """Without detecting emotions, which is slow and decides nothing that is fitted."""
+        return self.fit(Knowledge(concepts=self.knowledge.concepts).annotate(train))
 
     @property
     def model_input_names(self) -> list[str]:
@@ -156,6 +166,9 @@ class ModernProcessor(DialogueProcessor):
 
     def pack(self, examples: Iterable[Mapping[str, Any]]) -> Iterable[Mapping[str, Any]]:
         return pack(examples) if self.turn_causal else examples
+
+    def count_replies(self, row: Mapping[str, Any]) -> int:
+        return np.size(row["strategy_labels"])
 
     def fit(self, dialogues: Iterable[Dialogue]) -> Self:
         """A copy with the strategies and frequent anchors of annotated training dialogues.
@@ -193,17 +206,9 @@ class ModernProcessor(DialogueProcessor):
         return [as_row(blocks, self.turn_causal) for blocks in self._sources(dialogue, stops)]
 
     def encode_reply(self, example: Example, limit: int | None = None) -> dict[str, Any]:
-        """`labels`, `strategy_labels` and `reference`, of at most the first `limit` tokens."""
-        [ids] = text_ids(self.tokenizer, [example.reply])
-        reference, ids = self._first_tokens(example.reply, ids, limit)
-        labels = [self.tokenizer.bos_token_id, *ids, self.tokenizer.eos_token_id]
         known = example.strategy in self.strategies
-        return {
-            # A reply too long loses its end token too, lest the model learn to stop mid-sentence.
-            "labels": labels[: self.max_reply_length],
-            "strategy_labels": self.strategies.index(example.strategy or "") if known else IGNORED,
-            "reference": reference,
-        }
+        label = self.strategies.index(example.strategy or "") if known else IGNORED
+        return super().encode_reply(example, limit) | {"strategy_labels": label}
 
     def collate(self, rows: Sequence[Mapping[str, Any]]) -> dict[str, np.ndarray]:
         limits = self.max_source_length, self.max_reply_length
@@ -216,12 +221,18 @@ class ModernProcessor(DialogueProcessor):
             dialogue = replace(dialogue, utterances=tuple(felt))
         return [sum(block.whole for block in blocks) for blocks in self._sources(dialogue, stops)]
 
-    def reply_lengths(self, replies: Sequence[str]) -> list[int]:
-        return [len(ids) + 2 for ids in text_ids(self.tokenizer, replies)]
-
     def describe(self, row: Mapping[str, Any]) -> dict[str, Any]:
         label = row["strategy_labels"]
         return {"strategy": None if label == IGNORED else self.strategies[label]}
+
+    def token_kinds(self, row: Mapping[str, Any]) -> list[str]:
+        return [Segment(segment).name.lower() for segment in row["segment_ids"]]
+
+    def score_choices(self, real: np.ndarray, *choices: np.ndarray) -> dict[str, Any]:
+        """The predicted strategies, then the gold ones."""
+        if not (known := real & (choices[1] >= 0)).any():
+            return {}
+        return score_strategies(*([self.strategies[i] for i in ids[known]] for ids in choices))
 
     def _sources(self, dialogue: Dialogue, stops: Sequence[int]) -> list[list[Block]]:
         """For each stop, the blocks of [t; I; C]. The paper's form has one."""

@@ -1,43 +1,27 @@
 """MODERN's recipe fields, and the processor and the model that they describe."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from datasets import Dataset
 
 from esc_models.core.errors import InputError
+from esc_models.data.corpora.sample import SAMPLE
 from esc_models.data.dialogue import Dialogue
 from esc_models.evaluation.metrics.strategy import MAX_STRATEGIES
 from esc_models.knowledge.annotation import Knowledge
 from esc_models.knowledge.conceptnet.dump import CONCEPTNET_URL, load_conceptnet
 from esc_models.knowledge.emotions.detector import EmotionDetector
-from esc_models.models.modern.backbone import ADJUSTABLE, backbone_config
-from esc_models.models.modern.configuration import ModernConfig
-from esc_models.models.modern.modeling import ModernForConditionalGeneration
+from esc_models.models.modern.callback import MemoryCallback
 from esc_models.models.modern.processing import ModernProcessor
 from esc_models.training.arguments import STRATEGY_SCORES
-from esc_models.training.callbacks import MemoryCallback
 from esc_models.training.recipe import Recipe
-
-_ABLATIONS = {
-    "without-strategy-loss": ["--strategy_loss_weight=0"],
-    "without-pattern-loss": ["--pattern_loss_weight=0"],
-    "without-memory": ["--use_memory=no"],
-    "without-emotions": ["--use_emotions=no"],
-    "without-concepts": ["--use_concepts=no"],
-}
-_ABLATIONS["plain-bart"] = [flag for flags in _ABLATIONS.values() for flag in flags]
 
 
 @dataclass
 class ModernRecipe(Recipe):
-    config_class = ModernConfig
-    processor_class = ModernProcessor
-    adjustable = ADJUSTABLE
-    ablations = _ABLATIONS
-
     conceptnet: str | None = CONCEPTNET_URL
     concept_length: int = 64
     use_emotions: bool = True
@@ -74,16 +58,15 @@ class ModernRecipe(Recipe):
         return ["perplexity", *STRATEGY_SCORES]
 
     def checkpoint_settings(self, asked: Collection[str]) -> dict[str, Any]:
-        processor = self.inherited
-        return self.fields_among(backbone_config(self.backbone).to_dict() | processor.to_dict()) | {
-            "emotions": processor.knowledge.contents["emotions"],
+        return super().checkpoint_settings(asked) | {
+            "emotions": self.inherited.knowledge.contents["emotions"],
             "conceptnet": self.conceptnet if "conceptnet" in asked else None,
         }
 
     def open_knowledge(self) -> Knowledge:
         if self.fine_tunes:
             if self.conceptnet is not None:  # in place of the checkpoint's index
-                self.inherited = ModernProcessor.from_backbone(
+                self.inherited = self.spec.processor.from_backbone(
                     self.backbone, conceptnet=self.conceptnet
                 )
             return self.inherited.knowledge
@@ -110,7 +93,7 @@ class ModernRecipe(Recipe):
     def new_processor(self, knowledge: Knowledge) -> ModernProcessor:
         if self.fine_tunes:
             return self.inherited
-        processor = ModernProcessor.from_backbone(
+        processor = self.spec.processor.from_backbone(
             self.backbone,
             emotions=None,
             max_source_length=self.max_source_length,
@@ -121,11 +104,12 @@ class ModernRecipe(Recipe):
         processor.knowledge = knowledge
         return processor
 
-    def new_model(self, processor: ModernProcessor) -> Any:
-        model = ModernForConditionalGeneration.from_backbone(
-            self.backbone, strategies=processor.strategies, **self.settings_of(ModernConfig)
-        )
-        return self.with_decoding(model, processor)
+    def model_arguments(self, processor: ModernProcessor) -> dict[str, Any]:
+        return {"strategies": processor.strategies}
+
+    def licenses(self, knowledge: Knowledge) -> tuple[str, ...]:
+        is_conceptnet = knowledge.concepts is not None and self.conceptnet not in (None, SAMPLE)
+        return ("cc-by-sa-4.0",) * is_conceptnet
 
     def describe(self, processor: ModernProcessor) -> dict[str, Any]:
         knowledge = processor.knowledge
@@ -140,8 +124,8 @@ class ModernRecipe(Recipe):
 
     def preview(self, train: Sequence[Dialogue], download: bool) -> tuple[Any, list[str]]:
         remote = self.use_concepts and not download and "://" in (self.conceptnet or "")
-        knowledge = replace(self, use_concepts=self.use_concepts and not remote).open_knowledge()
-        processor = _fitted(self.new_processor(knowledge), train)
+        knowledge = self.changed(use_concepts=self.use_concepts and not remote).open_knowledge()
+        processor = self.new_processor(knowledge).fit_quickly(train)
         if not remote:
             return processor, []
         room = f"Up to {processor.concept_length} tokens an exchange come on top"
@@ -149,12 +133,6 @@ class ModernRecipe(Recipe):
             room = f"{processor.concept_length} more tokens are set aside for them"
             processor.max_source_length -= processor.concept_length
         return processor, [f"Concepts are not shown without --conceptnet FILE. {room}."]
-
-    @classmethod
-    def preview_checkpoint(
-        cls, name: str, conceptnet: str | None, train: Sequence[Dialogue]
-    ) -> ModernProcessor:
-        return _fitted(ModernProcessor.from_backbone(name, conceptnet=conceptnet), train)
 
     def callback(self) -> MemoryCallback:
         return MemoryCallback()
@@ -164,11 +142,6 @@ class ModernRecipe(Recipe):
             model.config.strategy_offsets = balancing_offsets(
                 learned, len(model.config.strategies), self.strategy_balance
             )
-
-
-def _fitted(processor: ModernProcessor, train: Sequence[Dialogue]) -> ModernProcessor:
-    """Without detecting emotions, which is slow and decides nothing that is fitted."""
-    return processor.fit(Knowledge(concepts=processor.knowledge.concepts).annotate(train))
 
 
 def balancing_offsets(rows: Dataset, strategies: int, balance: float) -> list[float]:

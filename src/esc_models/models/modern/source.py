@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 from transformers import PreTrainedTokenizerBase
 
 from esc_models.core.memo import Memo
+from esc_models.core.tokenizer import text_ids
 from esc_models.data.dialogue import Dialogue
 
 
@@ -54,14 +55,6 @@ def as_row(blocks: Sequence[Block], numbered: bool) -> dict[str, Any]:
     if numbered:
         row["block_ids"] = [number for number, block in enumerate(blocks) for _ in block.tokens]
     return row | {"concepts": [concept for block in blocks for concept in block.concepts]}
-
-
-def text_ids(tokenizer: PreTrainedTokenizerBase, texts: Sequence[str]) -> list[list[int]]:
-    """Token ids of each text, in which a spelled-out "</s>" stays text."""
-    if not texts:
-        return []
-    options = {"add_special_tokens": False, "split_special_tokens": True, "verbose": False}
-    return tokenizer(list(texts), **options)["input_ids"]
 
 
 def _mark(ids: Sequence[int], segment: Segment) -> Tokens:

@@ -1,16 +1,16 @@
 """What the page asks of the pipeline. The conversation itself stays in the visitor's browser."""
 
-from collections import OrderedDict
 from dataclasses import dataclass, field, replace
 from threading import Lock
 from typing import Any
+
+from cachetools import LRUCache
 
 from esc_models.core.errors import InputError
 from esc_models.data.conversation import parse_messages
 from esc_models.data.dialogue import parse_text
 from esc_models.data.requests import parse_request
-from esc_models.models.modern.conversation_cache import ConversationCache
-from esc_models.serving.safety.disclosure import steerable_strategies, without_self_disclosure
+from esc_models.serving.safety.disclosure import without_self_disclosure
 from esc_models.serving.safety.guard import CrisisGuard
 from esc_models.serving.safety.rewriting import Reply
 
@@ -63,12 +63,12 @@ class Supporter:
     """Answers any number of visitors, and keeps an encoder cache for each of the latest."""
 
     def __init__(self, support: Any, self_disclosure: bool = False) -> None:
-        self.strategies = steerable_strategies(support.model)
+        self.strategies = support.model.strategies
         self.takes_concepts = support.processor.takes_concepts
         self._support = support
         self._self_disclosure = self_disclosure
         self._allowed = None if self_disclosure else without_self_disclosure(support.model)
-        self._caches: OrderedDict[str, ConversationCache] = OrderedDict()
+        self._caches: LRUCache[str, Any] = LRUCache(REMEMBERED_VISITORS)
         self._lock = Lock()
 
     def ask(
@@ -124,10 +124,6 @@ class Supporter:
         with self._lock:
             self._caches.pop(visitor, None)
 
-    def _cache_of(self, visitor: str) -> ConversationCache:
+    def _cache_of(self, visitor: str) -> Any:
         with self._lock:
-            cache = self._caches.setdefault(visitor, ConversationCache())
-            self._caches.move_to_end(visitor)
-            if len(self._caches) > REMEMBERED_VISITORS:
-                self._caches.popitem(last=False)
-            return cache
+            return self._caches.setdefault(visitor, self._support.model.new_conversation_cache())

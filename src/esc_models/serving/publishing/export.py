@@ -13,6 +13,7 @@ from esc_models.core.errors import InputError
 from esc_models.core.files import is_occupied, staged
 from esc_models.core.format import Name, find_file
 from esc_models.core.loading import load_pretrained
+from esc_models.core.spec import PLUGINS
 from esc_models.serving.publishing.package import copy_package, dependencies, write_wheel
 from esc_models.training.card import new_card
 
@@ -41,6 +42,9 @@ _ABOUT_MODEL = """\
 _ABOUT_SPACE = (
     "`app.py` serves the model as a chat page, with the copy of `esc-models` beside it.\n"
 )
+_ABOUT_CLASS = """
+The class `{name}` is not part of `esc-models`. Name the file that registers it in `{variable}`.
+"""
 _ABOUT_INDEX = """
 `concept_index.safetensors`, where it is built from [ConceptNet](https://conceptnet.io), is CC BY-SA 4.0.
 """  # noqa: E501
@@ -63,6 +67,9 @@ def exporting(
     about = _ABOUT_SPACE if space else _ABOUT_MODEL
     if processor.knowledge.contents.get("concepts") is True:
         about += _ABOUT_INDEX
+    if not type(model).__module__.startswith("esc_models."):
+        about += _ABOUT_CLASS.format(name=type(model).__name__, variable=PLUGINS)
+        logger.warning("%s's code is not exported; %s must name it", type(model).__name__, PLUGINS)
     card.text = card.text.partition(_HEADING)[0] + _HEADING + about
     with staged(folder.resolve()) as draft:
         model.save_pretrained(draft)
@@ -78,17 +85,12 @@ def exporting(
 
 def _leave_this_machine(model: Any, processor: Any, must: bool) -> None:
     """Drop a local path that a whole checkpoint has no use for, and tell of those that it needs."""
-    for part in (model.config, processor):
-        if (encoder := Path(getattr(part, "utterance_backbone", ""))).is_absolute():
-            part.utterance_backbone = encoder.name
-    knowledge = processor.knowledge
-    causes = getattr(knowledge, "causes", None)
-    needed = {
-        "emotion detector": knowledge.contents["emotions"],
-        "cause extractor's backbone": causes and causes.pointer.backbone,
-    }
-    for part, name in needed.items():
-        if name and Path(name).is_absolute():
+    for field in model.other_backbones.values():
+        for part in (model.config, processor):
+            if (backbone := Path(getattr(part, field))).is_absolute():
+                setattr(part, field, backbone.name)
+    for part, name in processor.knowledge.backbones.items():
+        if Path(name).is_absolute():
             problem = (
                 f"the {part} is the folder {name}, which other machines lack; "
                 "to publish the model, put that on the Hub and train with its name"

@@ -15,14 +15,14 @@ from peft import LoraConfig
 from torch import Tensor, nn
 from transformers import AutoModel
 
+from esc_models.core.adapter import merge_adapter
 from esc_models.core.adapter_file import AdapterFile
 from esc_models.core.errors import InputError
 from esc_models.core.format import reading
 from esc_models.core.locks import LOADING
-from esc_models.core.lora import merge_adapter
 from esc_models.core.memo import Memo
-from esc_models.core.model import load_whole
 from esc_models.core.tokenizer import load_tokenizer
+from esc_models.core.weights import load_whole
 
 PACKAGED_WEIGHTS = Path(__file__).with_suffix(".safetensors")
 

@@ -14,7 +14,15 @@ from torch import Tensor
 from esc_models.core.cache import cached_file, cached_map
 from esc_models.core.errors import InputError
 from esc_models.core.files import file_digest, own_cache_folder
-from esc_models.core.format import Name, hub_options, lasting_name, reading, require_file
+from esc_models.core.format import (
+    Hub,
+    Name,
+    elsewhere,
+    hub_options,
+    lasting_name,
+    reading,
+    require_file,
+)
 from esc_models.core.locks import LOADING
 from esc_models.core.memo import Memo
 from esc_models.data.corpora.public import are_public
@@ -71,9 +79,11 @@ def _digest(dialogue: Dialogue) -> bytes:
 class CauseExtractor:
     """Marks the part of a text that caused its emotion. The networks load on first use."""
 
-    def __init__(self, pointer: CausePointer, emotions: EmotionDetector | None = None) -> None:
-        self.pointer = pointer
-        self.emotions = emotions or EmotionDetector()
+    def __init__(
+        self, pointer: CausePointer, emotions: EmotionDetector | None = None, hub: Hub | None = None
+    ) -> None:
+        self.pointer, self._hub = pointer, hub or {}
+        self.emotions = emotions or EmotionDetector(hub=hub)
         self._known: Memo[_Asked, tuple[int, int]] = Memo()
         self._of_corpus: dict[bytes, list[tuple[int, int]]] = {}
 
@@ -108,7 +118,8 @@ class CauseExtractor:
     def from_pretrained(cls, name: Name, **hub: Any) -> Self:
         """The extractor of an ECTG checkpoint or of `save_pretrained`, with our own detector."""
         with reading(name):
-            return cls(CausePointer.load(require_file(name, POINTER_FILE, hub_options(hub))))
+            pointer = CausePointer.load(require_file(name, POINTER_FILE, hub_options(hub)))
+        return cls(pointer, hub=elsewhere(hub_options(hub)))
 
     def save_pretrained(self, folder: Name) -> None:
         Path(folder).mkdir(parents=True, exist_ok=True)
@@ -204,4 +215,4 @@ class CauseExtractor:
 
     @cached_property
     def _network(self) -> tuple[Any, Any]:
-        return self.pointer.network()
+        return self.pointer.network(self._hub)

@@ -18,14 +18,14 @@ from transformers import (
 )
 from transformers.trainer_pt_utils import get_length_grouped_indices
 
+from esc_models.core.adapter import merge_adapter
 from esc_models.core.adapter_file import AdapterFile
 from esc_models.core.digests import changed_base, weights_digest
 from esc_models.core.errors import InputError
-from esc_models.core.format import reading
+from esc_models.core.format import Hub, reading
 from esc_models.core.hardware import best_device
-from esc_models.core.lora import merge_adapter
-from esc_models.core.model import no_load_report
 from esc_models.core.tokenizer import load_tokenizer
+from esc_models.core.weights import no_load_report
 from esc_models.models.ectg.causes.reccon import CauseCase
 
 logger = logging.getLogger(__name__)
@@ -107,43 +107,40 @@ class CausePointer(AdapterFile):
     ) -> Self:
         with torch.random.fork_rng(), torch.enable_grad():
             torch.manual_seed(seed)
-            tokenizer, base, digest = _open(backbone)
-            model = PeftModel(base, _lora_config(_LORA)).to(best_device())
+            tokenizer, base, digest = _open(backbone, {})
+            model = PeftModel(base, LoraConfig(**_LORA, modules_to_save=[_HEAD])).to(best_device())
             _fit(model, _lessons(tokenizer, cases, context_turns, seed), epochs)
         weights = get_peft_model_state_dict(model, save_embedding_layers=False)
         on_cpu = {name: weight.cpu() for name, weight in weights.items()}
         return cls(backbone, context_turns, _LORA, on_cpu, digest)
 
-    def network(self) -> tuple[PreTrainedTokenizerBase, PreTrainedModel]:
+    def network(self, hub: Hub) -> tuple[PreTrainedTokenizerBase, PreTrainedModel]:
         # Building a model draws random numbers, and when that happens must not change a run.
         with torch.random.fork_rng(devices=[]):
-            tokenizer, base, digest = _open(self.backbone)
+            tokenizer, base, digest = _open(self.backbone, hub)
             if self.backbone_digest not in (None, digest):
                 raise changed_base("the cause extractor", self.backbone)
-            model = merge_adapter(base, _lora_config(self.lora), dict(self.weights))
+            head = [key for key in base.state_dict() if key.startswith(_HEAD)]
+            model = merge_adapter(base, LoraConfig(**self.lora), self.weights, head)
         return tokenizer, model.to(best_device())
 
 
-def _open(backbone: str) -> tuple[PreTrainedTokenizerBase, PreTrainedModel, str]:
+def _open(backbone: str, hub: Hub) -> tuple[PreTrainedTokenizerBase, PreTrainedModel, str]:
     """The backbone's tokenizer, its model, and the digest of the weights that it has.
 
     A plain encoder lacks the head, which is no news: it is trained here, or in the adapter.
     """
     with reading(backbone), no_load_report():
-        tokenizer = load_tokenizer(backbone)
+        tokenizer = load_tokenizer(backbone, **hub)
         if None in (tokenizer.cls_token_id, tokenizer.sep_token_id):
             raise InputError("the cause extractor needs an encoder with [CLS] and [SEP], as BERT")
         model, report = AutoModelForQuestionAnswering.from_pretrained(
-            backbone, dtype="float32", output_loading_info=True
+            backbone, dtype="float32", output_loading_info=True, **hub
         )
     if absent := [key for key in report["missing_keys"] if not key.startswith(_HEAD)]:
         logger.warning("%s lacks weights, such as %s; they start at random", backbone, min(absent))
     stored = (w for key, w in model.state_dict().items() if key not in report["missing_keys"])
     return tokenizer, model, weights_digest(stored)
-
-
-def _lora_config(settings: dict[str, Any]) -> LoraConfig:
-    return LoraConfig(**settings, modules_to_save=[_HEAD])
 
 
 def _lessons(

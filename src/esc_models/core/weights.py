@@ -1,0 +1,72 @@
+"""Loading weights so that none is left at random, and none is dropped."""
+
+import logging
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers import PreTrainedModel
+
+from esc_models.core.errors import InputError
+
+
+@contextmanager
+def no_load_report() -> Iterator[None]:
+    """Withhold transformers' table of missing and unexpected weights, for one who checks them."""
+
+    def is_other(record: logging.LogRecord) -> bool:
+        return "LOAD REPORT" not in record.getMessage()
+
+    logger = logging.getLogger(PreTrainedModel.__module__)
+    logger.addFilter(is_other)
+    try:
+        yield
+    finally:
+        logger.removeFilter(is_other)
+
+
+def load_whole(from_pretrained: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    """Call a `from_pretrained`, refusing the weights that it would fill in at random."""
+    wants_report = kwargs.pop("output_loading_info", False)
+    kwargs.update(output_loading_info=True, ignore_mismatched_sizes=True)
+    with no_load_report():
+        model, report = from_pretrained(*args, **kwargs)
+    absent = sorted([*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])])
+    if absent:
+        raise InputError(
+            f"the weights are incomplete: {len(absent)} missing or of another shape than the "
+            f"config's, such as {absent[0]}"
+        )
+    return (model, report) if wants_report else model
+
+
+def put_weights(model: nn.Module, weights: Mapping[str, Tensor], needed: Collection[str]) -> None:
+    """Load some of its weights. Of tied ones that are `needed`, one will do for all.
+
+    Any other tied weight was trained apart from the rest if it differs, and is untied here too.
+    """
+    own = model.state_dict(keep_vars=True)
+    ties, unset = Counter(map(id, own.values())), {id(own[key]): key for key in needed}
+    for key, weight in weights.items():
+        if weight.shape != own[key].shape:
+            raise incomplete(key)
+        if unset.pop(id(own[key]), None) or ties[id(own[key])] == 1:
+            own[key].detach().copy_(weight)
+        elif not torch.equal(own[key], weight.to(own[key])):
+            model.load_state_dict({key: weight.to(own[key])}, strict=False, assign=True)
+    if unset:
+        raise incomplete(min(unset.values()))
+
+
+def incomplete(key: str) -> InputError:
+    return InputError(f"the weights are incomplete: {key} is missing or of another shape")
+
+
+def misplaced(keys: Collection[str], model: nn.Module) -> InputError:
+    return InputError(
+        f"{type(model).__name__} with this config has no place for {len(keys)} of the weights, "
+        f"such as {min(keys)}; if a subclass saved them, open it with that, or register that"
+    )
