@@ -18,6 +18,7 @@ from esc_models import (
     MemoryCallback,
     ModernConfig,
     ModernForConditionalGeneration,
+    ModernProcessor,
     add_lora,
     evaluate_model,
     load_empathetic_dialogues,
@@ -143,6 +144,8 @@ def test_a_subclass_may_have_settings_of_its_own(model_type, modern, tmp_path):
     modern[0].save_pretrained(tmp_path)
     for model in (load_pretrained(tmp_path)[0], AutoModel.from_pretrained(tmp_path)):
         assert (type(model), type(model.config), model.config.volume) == (tuned, config, 3.0)
+    assert ModernProcessor.from_backbone(tmp_path).strategies == model.strategies
+    assert Modern.from_backbone(tmp_path).config.volume == 3.0
 
 
 def test_a_subclass_starts_from_a_checkpoint_and_lora_trains_all_that_is_new(modern, tmp_path):

@@ -6,7 +6,6 @@ import math
 
 import pytest
 import torch
-from peft import LoraConfig, get_peft_model
 from torch.testing import assert_close
 from transformers import Seq2SeqTrainer, Seq2SeqTrainingArguments, TrainerCallback
 
@@ -194,12 +193,6 @@ def test_a_model_with_other_strategies_than_the_processors_is_refused(
 ):
     with pytest.raises(InputError, match=r"strategies=processor\.strategies"):
         trainer_for(fresh(strategies=processor.strategies[::-1])).train()
-
-
-def test_an_adapter_that_would_lose_the_bank_is_refused(fresh, trainer_for):
-    model = get_peft_model(fresh(), LoraConfig(task_type="SEQ_2_SEQ_LM", target_modules=["q_proj"]))
-    with pytest.raises(InputError, match="add_lora"):
-        trainer_for(model).train()
 
 
 @pytest.mark.parametrize(

@@ -15,13 +15,14 @@ def is_checkpoint(backbone: Name, config_class: Any, hub: Mapping[str, Any] | No
         kin = {getattr(parent, "model_type", None) for parent in config_class.__mro__}
         if "format_version" in stored and stored.get("model_type") in kin:
             return True
-        if found := stored_spec(stored):
+        found = stored_spec(stored)
+        if found and not issubclass(found.model.config_class, config_class):
             own = stored_spec({"model_type": config_class.model_type})
             raise InputError(
                 f"a checkpoint of {found.title} cannot start {own.title if own else 'this model'}"
                 f"; to fine-tune it, use the recipe {found.name}-finetune"
             )
-    return False
+    return found is not None
 
 
 def check_agrees(checkpoint: Name, stored: Mapping[str, Any], asked: Mapping[str, Any]) -> None:

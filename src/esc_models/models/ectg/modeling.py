@@ -68,7 +68,9 @@ class EctgForConditionalGeneration(DialogueModel, GenerationMixin):
         self.post_init()
 
     @classmethod
-    def from_backbone(cls, backbone: Name, processor: EctgProcessor, **settings: Any) -> Self:
+    def from_backbone(  # type: ignore[override]
+        cls, backbone: Name, processor: EctgProcessor, **settings: Any
+    ) -> Self:
         """A model to train on the graph of a fitted `processor`.
 
         A BERT `backbone` gives the generator its encoder, as in the paper; a BART gives it the
