@@ -1,11 +1,12 @@
 """A chat sends its whole history with every turn. What was worked out before is looked up."""
 
 import hashlib
-from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from sys import getsizeof
 from threading import Lock
 from typing import Any, Generic, TypeVar
+
+from cachetools import LRUCache
 
 MAX_ENTRIES = 50_000
 MAX_BYTES = 32 * 2**20
@@ -23,8 +24,7 @@ class Memo(Generic[Question, Answer]):
 
     def __init__(self, max_entries: int = MAX_ENTRIES, max_bytes: int = MAX_BYTES) -> None:
         self._max_entries, self._max_bytes = max_entries, max_bytes
-        self._answers: OrderedDict[bytes, Answer] = OrderedDict()
-        self._bytes = 0
+        self._answers: LRUCache[bytes, Answer] = LRUCache(max_bytes, _size)
         self._lock = Lock()
 
     def __call__(
@@ -32,12 +32,8 @@ class Memo(Generic[Question, Answer]):
     ) -> list[Answer]:
         """An answer for each question. `work_out` gets the new ones, once each and together."""
         keys = {q: hashlib.sha256(repr(q).encode()).digest() for q in dict.fromkeys(questions)}
-        found = {}
         with self._lock:
-            for question, key in keys.items():
-                if key in self._answers:
-                    self._answers.move_to_end(key)
-                    found[question] = self._answers[key]
+            found = {q: self._answers[key] for q, key in keys.items() if key in self._answers}
         if new := [question for question in keys if question not in found]:
             # Outside the lock, so that a long history keeps no other thread waiting.
             found.update(zip(new, work_out(new), strict=True))
@@ -51,12 +47,10 @@ class Memo(Generic[Question, Answer]):
         return type(self), (self._max_entries, self._max_bytes)
 
     def _keep(self, key: bytes, answer: Answer) -> None:
-        if key in self._answers:  # another thread was quicker
-            return
-        self._answers[key] = answer
-        self._bytes += _size(answer)
-        while len(self._answers) > self._max_entries or self._bytes > self._max_bytes:
-            self._bytes -= _size(self._answers.popitem(last=False)[1])
+        if _size(answer) <= self._max_bytes:
+            self._answers[key] = answer
+        if len(self._answers) > self._max_entries:
+            self._answers.popitem()
 
 
 def _size(answer: object) -> int:
