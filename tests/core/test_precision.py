@@ -69,7 +69,7 @@ def test_lora_gives_the_loss_and_gradients_of_peft(new_model, processor, monkeyp
 def test_a_chat_has_int8_weights_where_they_are_quickest(checkpoint, monkeypatch, dtype, int8):
     monkeypatch.setattr("esc_models.core.hardware.best_device", lambda: torch.device("cpu"))
     monkeypatch.setattr("esc_models.core.hardware.has_bfloat16", lambda device: False)
-    monkeypatch.setattr("torch.cpu._is_vnni_supported", lambda: True)
+    monkeypatch.setattr("torch.cpu.get_capabilities", lambda: {"avx512_vnni": True})
     options = Namespace(model=checkpoint, conceptnet=None, dtype=dtype, decoding="{}", seed=0)
     support = open_pipeline(options)
     assert isinstance(support.model.lm_head, _Int8Linear) == int8

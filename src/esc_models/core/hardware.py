@@ -15,13 +15,17 @@ def best_device() -> torch.device:
 def has_bfloat16(device: torch.device) -> bool:
     """Whether the device multiplies in bf16 itself; emulated, that is slower than float32."""
     if device.type == "cpu":
-        return torch.cpu._is_avx512_bf16_supported()
+        return torch.cpu.get_capabilities().get("avx512_bf16", False)
     return device.type == "cuda" and torch.cuda.is_bf16_supported(False)
+
+
+def has_vnni() -> bool:
+    return torch.cpu.get_capabilities().get("avx512_vnni", False)
 
 
 def prefers_int8(device: torch.device) -> bool:
     """Whether the device multiplies in int8 itself, and lacks bf16, which is more exact."""
-    return device.type == "cpu" and torch.cpu._is_vnni_supported() and not has_bfloat16(device)
+    return device.type == "cpu" and has_vnni() and not has_bfloat16(device)
 
 
 def best_precision(device: torch.device, for_scores: bool = False) -> str:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from esc_models.core.errors import InputError
-from esc_models.core.hardware import has_bfloat16
+from esc_models.core.hardware import has_bfloat16, has_vnni
 
 logger = logging.getLogger(__name__)
 
@@ -56,7 +56,7 @@ def pack_for_inference(model: Any, int8: bool = False) -> None:
     if int8:
         if model.device.type != "cpu":
             raise InputError(f"int8 weights are for a CPU, and the model is on {model.device}")
-        if not torch.cpu._is_vnni_supported():
+        if not has_vnni():
             logger.warning("This CPU lacks AVX-512 VNNI, so int8 may be slower than float32.")
         packed = _Int8Linear
     elif _can_pack_bfloat16(model):
