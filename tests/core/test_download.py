@@ -102,6 +102,14 @@ def test_a_failure_names_the_flag_and_the_next_try_fetches_what_is_missing(
     assert server.asked == asked
 
 
+def test_a_corpus_that_the_first_release_cached_is_found(server, tmp_path):
+    folder = tmp_path / "cache/esc_models/corpora/EmpatheticDialogues"
+    folder.mkdir(parents=True)
+    (folder / ARCHIVE).write_bytes(archive())
+    assert open_empathetic()["test"]
+    assert server.asked == []
+
+
 def test_a_cache_that_cannot_be_written_is_named(tmp_path):
     (tmp_path / "cache").write_text("a file")
     with pytest.raises(InputError, match=r"cannot be cached .*pass --reccon PATH"):

@@ -1,4 +1,5 @@
 import gzip
+import hashlib
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
@@ -170,6 +171,13 @@ def test_a_url_is_downloaded_once_and_only_its_index_is_kept(server, cache):
     assert [path.suffix for path in cache.iterdir()] == [".safetensors"]
 
 
+def test_an_index_that_the_first_release_cached_is_found(server, dump, cache):
+    key = hashlib.sha256(server.url.encode()).hexdigest()
+    load_conceptnet(dump).save(cache / f"{key}-v1.3.safetensors")
+    server.replies = [(500, 0, b"")]
+    assert job_neighbours(server.url) == NEIGHBOURS
+
+
 @pytest.mark.parametrize(
     ("reply", "cause"),
     [
@@ -189,7 +197,7 @@ def test_a_failed_download_is_one_line_and_the_next_try_starts_afresh(server, ca
 
 def test_a_silent_server_times_out(monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setattr(conceptnet_dump, "TIMEOUT_SECONDS", 0.05)
+    monkeypatch.setattr("esc_models.core.download.TIMEOUT_SECONDS", 0.05)
     with (
         HTTPServer(("127.0.0.1", 0), BaseHTTPRequestHandler) as silent,
         pytest.raises(InputError, match=r"download failed: .*timed out"),

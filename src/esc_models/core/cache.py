@@ -1,17 +1,21 @@
-"""The results of the slow stages before training, keyed by all that goes into them."""
+"""What is slow to make or fetch, kept under a name that stands for all that goes into it."""
 
 import hashlib
 import json
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from tqdm.auto import tqdm
 
+from esc_models.core.errors import InputError
 from esc_models.core.files import cache_folder, staged
 from esc_models.core.memo import Memo
 from esc_models.version import __version__
+
+Content = TypeVar("Content")
 
 _ITEMS_AT_ONCE = 4096
 
@@ -19,13 +23,21 @@ _ITEMS_AT_ONCE = 4096
 _PRIVATE: Memo[tuple[str, str], str] = Memo(max_bytes=256 * 2**20)
 
 
+def read_cached(
+    path: Path, write: Callable[[Path], object], read: Callable[[Path], Content]
+) -> Content:
+    """`read(path)`. `write` first makes the file if it is not there, or if `read` refuses it."""
+    if path.exists():
+        with suppress(InputError):
+            return read(path)
+    with staged(path) as draft:
+        write(draft)
+    return read(path)
+
+
 def cached_file(folder: Path, inputs: object, write: Callable[[Path], object]) -> Path:
     """The folder's file for `inputs`, which JSON can spell. `write` makes it if it is not there."""
-    path = folder / _key(inputs)
-    if not path.exists():
-        with staged(path) as draft:
-            write(draft)
-    return path
+    return read_cached(folder / _key(inputs), write, Path)
 
 
 def cached(stage: str, inputs: object, work: Callable[[], object], public: bool) -> Any:

@@ -8,16 +8,17 @@ from urllib.request import urlopen
 
 from tqdm import tqdm
 
+from esc_models.core.cache import read_cached
 from esc_models.core.errors import InputError, cause_of
-from esc_models.core.files import cache_folder, staged
+from esc_models.core.files import cache_folder
 
 TIMEOUT_SECONDS = 30
 
 
-def download(url: str, file: IO[bytes], title: str, timeout: float = TIMEOUT_SECONDS) -> None:
+def download(url: str, file: IO[bytes], title: str) -> None:
     """Write the whole answer to an empty `file`, under a progress bar that names `title`."""
     try:
-        with urlopen(url, timeout=timeout) as response:
+        with urlopen(url, timeout=TIMEOUT_SECONDS) as response:
             size = response.length
             with tqdm(
                 desc=f"Downloading {title}", total=size, unit="B", unit_scale=True, delay=1
@@ -37,19 +38,19 @@ def fetch_once(url: str, corpus: str, read: Callable[[Path], object], flag: str)
         read: Raises `InputError` for what must not stay in the cache, such as a login page.
         flag: The option that takes a local copy, which a failure recommends.
     """
+
+    def write(draft: Path) -> None:
+        with draft.open("wb") as file:
+            download(url, file, corpus)
+        try:
+            read(draft)
+        except InputError as error:
+            raise InputError(f"{url}: the answer is not {corpus}, or cut off") from error
+
     advice = f"try again, or pass {flag} PATH to read a copy"
     try:
-        target = cache_folder("corpora", corpus) / url.rpartition("/")[2]
-        if not target.exists():
-            with staged(target) as draft:
-                with draft.open("wb") as file:
-                    download(url, file, corpus)
-                try:
-                    read(draft)
-                except InputError as error:
-                    raise InputError(f"{url}: the answer is not {corpus}, or cut off") from error
+        return read_cached(cache_folder("corpora", corpus) / url.rpartition("/")[2], write, Path)
     except InputError as error:
         raise InputError(f"{error}; {advice}") from error
     except OSError as error:
         raise InputError(f"{url}: cannot be cached ({error}); {advice}") from error
-    return target

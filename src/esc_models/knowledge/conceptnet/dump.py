@@ -1,12 +1,13 @@
 """Getting a concept index from a dump, a URL or a saved file, building it only once."""
 
 import hashlib
-from contextlib import suppress
+from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO
 
-from esc_models.core.download import TIMEOUT_SECONDS, download
+from esc_models.core.cache import read_cached
+from esc_models.core.download import download
 from esc_models.core.errors import InputError
 from esc_models.core.files import cache_folder, file_digest
 from esc_models.data.corpora.sample import SAMPLE, SAMPLE_GRAPH
@@ -39,29 +40,27 @@ def _from_file(path: Path) -> ConceptIndex:
         # A safetensors file opens with its header's length in eight bytes, then the header.
         if path.suffix == ".safetensors" or file.read(9)[4:] == b"\0\0\0\0{":
             return ConceptIndex.load(path)
-        cached = _cache_path(file_digest(path))
-        with suppress(InputError):
-            return ConceptIndex.load(cached)
-        return _build(file, str(path), cached)
+        return _cached(file_digest(path), lambda draft: _build(file, str(path)).save(draft))
 
 
 def _from_url(url: str) -> ConceptIndex:
-    cached = _cache_path(hashlib.sha256(url.encode()).hexdigest())
-    with suppress(InputError):
-        return ConceptIndex.load(cached)
-    # The file has no name, so not even a killed process leaves it behind.
-    with TemporaryFile(dir=cached.parent) as file:
-        download(url, file, "ConceptNet", TIMEOUT_SECONDS)
-        return _build(file, url, cached)
+    def write(draft: Path) -> None:
+        # The file has no name, so not even a killed process leaves it behind.
+        with TemporaryFile(dir=draft.parent) as file:
+            download(url, file, "ConceptNet")
+            _build(file, url).save(draft)
+
+    return _cached(hashlib.sha256(url.encode()).hexdigest(), write)
 
 
-def _cache_path(key: str) -> Path:
-    return cache_folder("conceptnet") / f"{key}-v{FORMAT_VERSION}.{_BUILD_REVISION}.safetensors"
+def _cached(key: str, write: Callable[[Path], None]) -> ConceptIndex:
+    """Its name has no release in it, so that an upgrade costs no download."""
+    name = f"{key}-v{FORMAT_VERSION}.{_BUILD_REVISION}.safetensors"
+    return read_cached(cache_folder("conceptnet") / name, write, ConceptIndex.load)
 
 
-def _build(file: IO[bytes], source: str, cached: Path) -> ConceptIndex:
+def _build(file: IO[bytes], source: str) -> ConceptIndex:
     index = build_index(read_edges(file, source))
     if not len(index):
         raise InputError(f"{source}: found no usable edge between two English concepts")
-    index.save(cached)
     return index
