@@ -106,7 +106,7 @@ def test_repeated_dialogues_are_named_by_file_and_row(tmp_path, inspect, capsys)
 
 
 def test_by_default_it_shows_modern_cpus_view_without_conceptnet(capsys, caplog, monkeypatch):
-    monkeypatch.delattr("esc_models.core.download.urlopen")
+    monkeypatch.delattr("esc_models.knowledge.conceptnet.dump.download")
     assert main(["inspect", str(EXAMPLE)]) == 0
     out = capsys.readouterr().out
     assert "As modern-cpu reads it, with 1,024 tokens" in out

@@ -6,6 +6,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 from huggingface_hub import constants
 
+from esc_models.core.download import download
 from esc_models.core.errors import InputError
 from esc_models.data.corpora import empathetic_archive
 from esc_models.data.corpora.sample import SAMPLE_CAUSES
@@ -30,6 +31,7 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         name = self.path.removeprefix("/")
         self.server.asked.append(name)
+        self.server.headers = self.headers
         content = self.server.files[name]
         status, length, body = self.server.faults.pop(name, (200, len(content), content))
         self.send_response(status)
@@ -79,8 +81,8 @@ def test_reccon_is_fetched_once(server):
 @pytest.mark.parametrize(
     ("fault", "cause"),
     [
-        ((404, 0, b""), "the download failed: HTTP Error 404"),
-        ((200, 99, b"{"), "the download was cut off at 1 of 99 bytes"),
+        ((404, 0, b""), "the download failed: 404"),
+        ((200, 99, b"{"), "the download was cut off"),
         ((200, 13, b"<p>Log in</p>"), "the answer is not"),
     ],
 )
@@ -108,6 +110,20 @@ def test_a_corpus_that_the_first_release_cached_is_found(server, tmp_path):
     (folder / ARCHIVE).write_bytes(archive())
     assert open_empathetic()["test"]
     assert server.asked == []
+
+
+def test_the_hub_token_stays_at_home(server, monkeypatch):
+    monkeypatch.setenv("HF_TOKEN", "hf_secret")
+    open_empathetic()
+    assert "hf_secret" not in str(server.headers)
+
+
+def test_a_proxy_gets_the_address_as_it_was_given(server, monkeypatch):
+    url = f"http://localhost:{server.server_port}/a%2Fb?key=%7E"
+    server.files[url] = b"whole"
+    monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{server.server_port}")
+    download(url, file := io.BytesIO(), "it")
+    assert file.getvalue() == b"whole"
 
 
 def test_a_cache_that_cannot_be_written_is_named(tmp_path):

@@ -181,8 +181,8 @@ def test_an_index_that_the_first_release_cached_is_found(server, dump, cache):
 @pytest.mark.parametrize(
     ("reply", "cause"),
     [
-        ((404, 0, b""), "download failed: HTTP Error 404"),
-        ((200, 9999, DUMP.encode()), "download was cut off at [0-9]+ of 9,999 bytes"),
+        ((404, 0, b""), "download failed: 404"),
+        ((200, 9999, DUMP.encode()), "download was cut off"),
         ((200, None, GZIPPED[:-9]), "gzip data is cut off"),
         ((200, None, b"<html>Sign in</html>"), "line 1: expected ConceptNet's 5"),
     ],

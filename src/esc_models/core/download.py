@@ -1,12 +1,8 @@
 """Downloads from outside the Hub."""
 
 from collections.abc import Callable
-from http.client import HTTPException
 from pathlib import Path
 from typing import IO
-from urllib.request import urlopen
-
-from tqdm import tqdm
 
 from esc_models.core.cache import read_cached
 from esc_models.core.errors import InputError, cause_of
@@ -16,19 +12,28 @@ TIMEOUT_SECONDS = 30
 
 
 def download(url: str, file: IO[bytes], title: str) -> None:
-    """Write the whole answer to an empty `file`, under a progress bar that names `title`."""
+    """Write the whole answer to `file`, under a progress bar that names `title`."""
+    import aiohttp  # slow to import, and most commands download nothing
+    import fsspec
+
+    client = {
+        "timeout": aiohttp.ClientTimeout(sock_connect=TIMEOUT_SECONDS, sock_read=TIMEOUT_SECONDS),
+        "trust_env": True,  # for proxies
+        "raise_for_status": True,
+        "requote_redirect_url": False,  # with `encoded`, a signed address stays as it is
+    }
+    web = fsspec.filesystem("http", client_kwargs=client, encoded=True, skip_instance_cache=True)
+    bar = {"desc": f"Downloading {title}", "unit": "B", "unit_scale": True, "delay": 1}
     try:
-        with urlopen(url, timeout=TIMEOUT_SECONDS) as response:
-            size = response.length
-            with tqdm(
-                desc=f"Downloading {title}", total=size, unit="B", unit_scale=True, delay=1
-            ) as progress:
-                while chunk := response.read(2**20):
-                    progress.update(file.write(chunk))
-    except (OSError, HTTPException, ValueError) as error:
-        raise InputError(f"{url}: the download failed: {cause_of(error)}") from error
-    if size is not None and file.tell() < size:
-        raise InputError(f"{url}: the download was cut off at {file.tell():,} of {size:,} bytes")
+        with fsspec.callbacks.TqdmCallback(bar) as progress:
+            web.get_file(url, file, callback=progress)
+    except aiohttp.InvalidURL as error:
+        raise InputError(f"{url}: not a valid address") from error
+    except aiohttp.ClientPayloadError as error:
+        raise InputError(f"{url}: the download was cut off") from error
+    except (aiohttp.ClientError, OSError, ValueError) as error:
+        cause = "timed out" if isinstance(error, TimeoutError) else cause_of(error)
+        raise InputError(f"{url}: the download failed: {cause}") from error
 
 
 def fetch_once(url: str, corpus: str, read: Callable[[Path], object], flag: str) -> Path:
