@@ -275,7 +275,7 @@ def test_latex_keeps_a_name_as_text(compare, two_systems):
         r"{[}a{]}\textbar{}{*}b{*}\_\textless{}i\textgreater{}\&amp;\textasciigrave{}c"
         r"\textasciigrave{}\textbackslash{} www.x.org \$5\%\#\{\textasciitilde{}"
         r"\textasciicircum{}\}\textbackslash{}u202e & 0.00 $\pm$ 0.00$^*$ & 0.00 $\pm$ 0.00$^*$ \\"
-    ) in compare(*two_systems, format="latex").splitlines()
+    ) in " ".join(compare(*two_systems, format="latex").split())
 
 
 @pytest.mark.parametrize(

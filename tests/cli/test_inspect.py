@@ -63,13 +63,13 @@ def test_json_counts_examples_under_the_protocol(folder, capsys, flags, examples
 def test_table_has_a_column_for_each_split(folder, capsys):
     assert main(["inspect", folder, "--counts_only"]) == 0
     assert capsys.readouterr().out.splitlines() == [
-        "                      train             test",
-        "dialogues                 1                1",
-        "utterances                5                3",
-        "examples                  2                2",
-        "  Question                2 100%           0   0%",
-        "  Information             0   0%           1  50%",
-        "  (no strategy)           0   0%           1  50%",
+        "                 train        test",
+        "dialogues            1           1",
+        "utterances           5           3",
+        "examples             2           2",
+        "  Question           2  100%     0   0%",
+        "  Information        0    0%     1  50%",
+        "  (no strategy)      0    0%     1  50%",
         "",
         "Dialogues repeated across splits: 0",
     ]

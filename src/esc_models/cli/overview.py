@@ -2,7 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import Any
+
+from esc_models.core.columns import in_columns
 
 _LISTED_REPEATS = 5
 
@@ -17,7 +20,7 @@ def describe_splits(report: dict[str, Any]) -> str:
     unlabelled = [(c["examples"] - sum(c["strategies"].values()), c["examples"]) for c in columns]
     if any(count for count, _ in unlabelled):
         rows.append(("  (no strategy)", unlabelled))
-    lines = [*_table(report["splits"], rows), ""]
+    lines = [_table(report["splits"], rows), ""]
     if held := report["held_out"]:
         lines.append(f"No validation split: training will hold out {len(held):,} of the dialogues.")
     if len(columns) > 1:
@@ -41,7 +44,7 @@ def describe_model(report: dict[str, Any]) -> str:
     lines = [
         f"As {model['name']} reads it, with {model['max_source_length']:,} tokens for a history "
         f"and {model['max_reply_length']:,} for a reply:",
-        *_table(report["splits"], rows),
+        _table(report["splits"], rows),
         "",
         f"Example {example['id']}, of the dialogue at {example['origin']}:",
     ]
@@ -52,18 +55,13 @@ def describe_model(report: dict[str, Any]) -> str:
     return "\n".join(lines + [""] * bool(model["notes"]) + model["notes"])
 
 
-def _table(
-    splits: Iterable[str], rows: Sequence[tuple[str, Sequence[tuple[int, Any]]]]
-) -> list[str]:
+def _table(splits: Iterable[str], rows: Sequence[tuple[str, Sequence[tuple[int, Any]]]]) -> str:
     """A cell is a count, and the whole that it is a share of, or None."""
-
-    def cell(count: int, whole: int | None) -> str:
-        return f"{count:>12,}" + (f"{count / whole:5.0%}" if whole else " " * 5)
-
-    width = max(len(name) for name, _ in rows)
-    lines = [" " * width + "".join(f"{split:>12}     " for split in splits)]
-    lines += [name.ljust(width) + "".join(cell(*c) for c in cells) for name, cells in rows]
-    return [line.rstrip() for line in lines]
+    lines = [["", *(text for split in splits for text in (split, ""))]]
+    for name, cells in rows:
+        shown = ((f"{count:,}", f"{count / whole:.0%}" if whole else "") for count, whole in cells)
+        lines.append([name, *chain.from_iterable(shown)])
+    return in_columns(lines, left=1)
 
 
 def _repeats(where: str, groups: Sequence[Sequence[dict[str, str]]]) -> list[str]:

@@ -5,10 +5,12 @@ import json
 import re
 import shutil
 import textwrap
-import unicodedata
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import asdict
 
+from tabulate import tabulate
+
+from esc_models.core.columns import in_columns
 from esc_models.evaluation.comparison.columns import HEADINGS
 from esc_models.evaluation.comparison.table import Cell, Table
 
@@ -45,7 +47,7 @@ def as_text(table: Table) -> str:
         "  95%": lambda cell: _interval(cell, "-"),
         "  p": _p,
     }
-    rows = [["system", *(HEADINGS[key] for key in table.metrics)]]
+    rows = [["system", *_headings(table)]]
     for name, cells in _rows(table):
         rows.append(
             [_plain(name), *(_number(c.value) + _star(c, "*") if c else "-" for c in cells)]
@@ -53,18 +55,20 @@ def as_text(table: Table) -> str:
         for label, part in parts.items():
             if any(texts := [part(cell) if cell else "" for cell in cells]):
                 rows.append([label, *texts])
-    names, *columns = map(_padded, zip(*rows, strict=True))
     room = shutil.get_terminal_size((120, 0)).columns
-    blocks: list[list[str]] = []
-    for column in columns:
-        if not blocks or _width(blocks[-1][0]) + 2 + _width(column[0]) > room:
-            blocks.append(names)
-        blocks[-1] = [f"{line}  {text}" for line, text in zip(blocks[-1], column, strict=True)]
+    blocks: list[str] = []
+    start = 1
+    for end in range(2, len(rows[0]) + 1):
+        wider = in_columns([row[0], *row[start:end]] for row in rows)
+        if blocks and max(map(len, wider.splitlines())) > room:
+            start = end - 1
+            blocks.append(in_columns([row[0], row[start]] for row in rows))
+        else:
+            blocks[-1:] = [wider]
     wrapper = textwrap.TextWrapper(
         room, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
     )
-    blocks.append([wrapper.fill(_plain(note)) for note in table.notes])
-    return "\n\n".join("\n".join(line.rstrip() for line in block) for block in blocks)
+    return "\n\n".join([*blocks, "\n".join(wrapper.fill(_plain(note)) for note in table.notes)])
 
 
 def as_markdown(table: Table) -> str:
@@ -75,34 +79,39 @@ def as_markdown(table: Table) -> str:
         bounds, p = _interval(cell, _EN_DASH), _p(cell)
         return figure + (bounds and f" ({bounds})") + (p and f" p={p}")
 
-    rows = [["system", *(HEADINGS[key] for key in table.metrics)]]
-    rows += [[_markdown(name), *map(text, cells)] for name, cells in _rows(table)]
-    lines = [f"| {' | '.join(row)} |" for row in rows]
-    lines.insert(1, "|---" * len(rows[0]) + "|")
-    return "\n".join([*lines, "", *(f"- {_markdown(note)}" for note in table.notes)])
+    rows = [[_markdown(name), *map(text, cells)] for name, cells in _rows(table)]
+    body = tabulate(
+        rows, ["system", *_headings(table)], "github", stralign=None, disable_numparse=True
+    )
+    return "\n".join([body, "", *(f"- {_markdown(note)}" for note in table.notes)])
 
 
 def as_latex(table: Table) -> str:
     """A `table` that needs no package."""
-
-    def line(texts: Sequence[str]) -> str:
-        return " & ".join(texts) + r" \\"
-
-    lines = [r"\begin{table}", r"\centering\small"]
-    lines += [rf"\begin{{tabular}}{{l{'c' * len(table.metrics)}}}", r"\hline"]
-    lines += [line(["System", *(HEADINGS[key] for key in table.metrics)]), r"\hline"]
+    rows = []
     for name, cells in _rows(table):
         figures = (_with_spread(c, r" $\pm$ ") + _star(c, "$^*$") if c else "--" for c in cells)
-        lines.append(line([_latex(name), *figures]))
+        rows.append([_latex(name), *figures])
         intervals = [_interval(cell, "--") if cell else "" for cell in cells]
         tests = [f"$p={_p(cell)}$" if cell and cell.p_value else "" for cell in cells]
         for texts in filter(any, (intervals, tests)):
-            lines.append(line(["", *(text and rf"{{\scriptsize {text}}}" for text in texts)]))
-    lines += [r"\hline", r"\end{tabular}", r"\par\smallskip\footnotesize\raggedright"]
+            rows.append(["", *(text and rf"{{\scriptsize {text}}}" for text in texts)])
+    header, sides = ["System", *_headings(table)], ["left", *["center"] * len(table.metrics)]
+    body = tabulate(rows, header, "latex_raw", disable_numparse=True, colalign=sides)
+    lines = [
+        r"\begin{table}",
+        r"\centering\small",
+        body,
+        r"\par\smallskip\footnotesize\raggedright",
+    ]
     return "\n".join([*lines, *map(_latex, table.notes), r"\end{table}"])
 
 
 FORMATS = {"text": as_text, "markdown": as_markdown, "latex": as_latex, "json": as_json}
+
+
+def _headings(table: Table) -> list[str]:
+    return [HEADINGS[key] for key in table.metrics]
 
 
 def _rows(table: Table) -> Iterator[tuple[str, list[Cell | None]]]:
@@ -146,13 +155,3 @@ def _markdown(text: str) -> str:
 def _latex(text: str) -> str:
     escaped = re.sub("-(?=-)", "-{}", _plain(text).translate(_LATEX))
     return re.sub(r'(?<!\S)"', "``", escaped).replace('"', "''")
-
-
-def _width(text: str) -> int:
-    wide = sum(unicodedata.east_asian_width(character) in "WF" for character in text)
-    return len(text) + wide - sum(unicodedata.category(character) == "Mn" for character in text)
-
-
-def _padded(column: Sequence[str]) -> list[str]:
-    width = max(map(_width, column))
-    return [text + " " * (width - _width(text)) for text in column]

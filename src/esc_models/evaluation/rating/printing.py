@@ -1,7 +1,9 @@
 """A study's results for a person to read."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
+
+from esc_models.core.columns import in_columns
 
 _OUTCOMES = ("win", "tie", "lose")
 _FRAMES = {
@@ -18,18 +20,17 @@ def describe(results: Mapping[str, Any]) -> str:
     study, first = results["study"], results["systems"][0]
     blocks = [list(map(_rater, results["raters"]))]
     if results["means"]:
-        blocks.append(_means(results["means"]))
+        blocks.append([_means(results["means"])])
     for other, aspects in results["comparisons"].items():
-        blocks.append([f"{first} against {other}", *_comparison(aspects)])
+        blocks.append([f"{first} against {other}", _comparison(aspects)])
     if results["comparisons"]:
         blocks.append([_RULES[study], "p is an exact two-sided sign test over items, less ties."])
         counts = [c for aspects in results["comparisons"].values() for c in aspects.values()]
         if any(count["dialogues"] < count["items"] for count in counts):
             blocks[-1].append("Some items share a dialogue, so p may be too small.")
     agreement = [[name, str(a["items"]), _kappa(a)] for name, a in results["agreement"].items()]
-    blocks.append(
-        [f"Fleiss' kappa {_FRAMES[study]}", *_table(["aspect", "items", "kappa"], agreement, 1)]
-    )
+    kappas = in_columns([["aspect", "items", "kappa"], *agreement], left=1)
+    blocks.append([f"Fleiss' kappa {_FRAMES[study]}", kappas])
     return "\n\n".join(map("\n".join, blocks))
 
 
@@ -41,7 +42,7 @@ def _rater(rater: Mapping[str, Any]) -> str:
     return f"{name}: {share} answers ({'; '.join(rater['sheets'])})"
 
 
-def _means(systems: Mapping[str, Mapping[str, Any]]) -> list[str]:
+def _means(systems: Mapping[str, Mapping[str, Any]]) -> str:
     rows = [
         [
             system,
@@ -53,10 +54,10 @@ def _means(systems: Mapping[str, Mapping[str, Any]]) -> list[str]:
         for system, aspects in systems.items()
         for aspect, grades in aspects.items()
     ]
-    return _table(["system", "aspect", "items", "mean", "95% interval"], rows, 2)
+    return in_columns([["system", "aspect", "items", "mean", "95% interval"], *rows], left=2)
 
 
-def _comparison(aspects: Mapping[str, Any]) -> list[str]:
+def _comparison(aspects: Mapping[str, Any]) -> str:
     rows = [
         [
             aspect,
@@ -66,7 +67,7 @@ def _comparison(aspects: Mapping[str, Any]) -> list[str]:
         ]
         for aspect, counts in aspects.items()
     ]
-    return _table(["aspect", "items", *_OUTCOMES, "p", "votes"], rows, 1)
+    return in_columns([["aspect", "items", *_OUTCOMES, "p", "votes"], *rows], left=1)
 
 
 def _p(counts: Mapping[str, Any]) -> str:
@@ -80,15 +81,3 @@ def _kappa(agreement: Mapping[str, Any]) -> str:
         return f"{agreement['kappa']:.3f}"
     cause = "every answer is the same" if agreement["items"] else "no item has two raters"
     return f"undefined: {cause}"
-
-
-def _table(header: Sequence[str], rows: Sequence[Sequence[str]], names: int) -> list[str]:
-    """The first `names` columns stand to the left, and the figures to the right."""
-    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
-    return [
-        "  ".join(
-            cell.ljust(widths[n]) if n < names else cell.rjust(widths[n])
-            for n, cell in enumerate(row)
-        )
-        for row in [header, *rows]
-    ]
