@@ -12,11 +12,10 @@ from datasets.utils import tqdm
 from esc_models.core.errors import InputError
 from esc_models.data.annotator import Annotator
 from esc_models.data.corpora.public import are_public
-from esc_models.data.dialogue import Dialogue, Utterance, parse_speaker
+from esc_models.data.dialogue import CHAT_ROLES, Dialogue, Utterance, parse_speaker
 from esc_models.version import __version__
 
 _DIALOGUES_AT_ONCE = 64
-_ROLES = {"seeker": "user", "supporter": "assistant"}
 _TEXT = datasets.Value("string")
 _MESSAGE = dict.fromkeys(("role", "content", "strategy", "emotion"), _TEXT) | {
     "concepts": datasets.List(_TEXT),
@@ -77,7 +76,7 @@ class _CachingBuilder(datasets.GeneratorBasedBuilder):
 def dialogue_to_row(dialogue: Dialogue) -> dict[str, Any]:
     messages = [
         {
-            "role": _ROLES[utterance.speaker],
+            "role": CHAT_ROLES[utterance.speaker],
             "content": utterance.text,
             "strategy": utterance.strategy,
             "emotion": utterance.emotion,

@@ -3,7 +3,14 @@
 from collections.abc import Mapping
 
 from esc_models.core.errors import InputError
-from esc_models.data.dialogue import Dialogue, Utterance, check_length, parse_speaker, parse_text
+from esc_models.data.dialogue import (
+    Dialogue,
+    Utterance,
+    check_length,
+    parse_situation,
+    parse_speaker,
+    parse_text,
+)
 from esc_models.data.strategies import parse_strategy
 
 
@@ -17,21 +24,20 @@ def parse_messages(
     if not isinstance(messages, list | tuple):
         raise InputError(f"{place}: expected a list of messages, found {messages!r:.60}")
     check_length(len(messages), place)
-    situations = [] if situation is None else [parse_text(situation, f"{place}, situation")]
-    utterances = []
+    system, utterances = [], []
     for number, message in enumerate(messages, 1):
         here = f"{place}, message {number}"
         if not isinstance(message, Mapping) or not {"role", "content"} <= message.keys():
             raise InputError(f'{here}: expected "role" and "content", found {message!r:.60}')
         role, text = message["role"], parse_content(message["content"], here)
         if isinstance(role, str) and role.strip().lower() == "system":
-            situations.append(text)
+            system.append(text)
         elif parse_speaker(role, here) == "seeker":
             utterances.append(Utterance("seeker", text))
         else:
             strategy = parse_strategy(message.get("strategy"), here)
             utterances.append(Utterance("supporter", text, strategy))
-    joined = parse_text(" ".join(dict.fromkeys(situations)), f"{place}, situation")
+    joined = parse_situation(situation, system, place)
     if not joined and not any(utterance.text for utterance in utterances):
         raise InputError(f"{place}: empty conversation; give a message or a situation")
     return Dialogue(tuple(utterances), joined)

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -19,6 +20,7 @@ SPEAKERS: dict[str, Speaker] = {
     **dict.fromkeys(("seeker", "user", "usr", "speaker"), "seeker"),
     **dict.fromkeys(("supporter", "assistant", "sys", "listener"), "supporter"),
 }
+CHAT_ROLES = {"seeker": "user", "supporter": "assistant"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +74,13 @@ def parse_text(text: object, place: str) -> str:
     text = text.encode(errors="replace").decode()
     text = _CONTROL_CHARACTER.sub(" ", _TERMINAL_CODE.sub("", text))
     return " ".join(unicodedata.normalize("NFC", text).split())
+
+
+def parse_situation(stated: object, system: Iterable[str], place: str) -> str:
+    """The `stated` one, which may be None, then the `system` messages. A repeat counts once."""
+    place = f"{place}, situation"
+    told = [parse_text("" if stated is None else stated, place), *system]
+    return parse_text(" ".join(dict.fromkeys(told)), place)
 
 
 def check_length(utterances: int, place: str) -> None:

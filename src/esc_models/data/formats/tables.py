@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 from esc_models.core.errors import InputError
-from esc_models.data.dialogue import Dialogue, Utterance, check_length, parse_text
+from esc_models.data.dialogue import Dialogue, Utterance, check_length, parse_situation, parse_text
 from esc_models.data.formats.cells import read_lines
 from esc_models.data.formats.header import Row, find_columns, is_blank
 from esc_models.data.formats.layout import TOOL_TRAFFIC, Layout, Roles, name_key
@@ -63,8 +63,7 @@ class _Draft:
         if not any(utterance.text for utterance in self.utterances):
             raise InputError(f"{self.origin}: this dialogue has no text; remove it")
         facts = {fact: value for fact, (value, _) in self.facts.items()}
-        told = " ".join(dict.fromkeys([facts.get("situation", ""), *self.system]))
-        situation = parse_text(told, f"{self.origin}, situation")
+        situation = parse_situation(facts.get("situation"), self.system, self.origin)
         return facts.get("split"), Dialogue(tuple(self.utterances), situation, origin=self.origin)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from esc_models.core.errors import InputError
 from esc_models.data.conversation import parse_content
-from esc_models.data.dialogue import Dialogue, Utterance, check_length, parse_text
+from esc_models.data.dialogue import Dialogue, Utterance, check_length, parse_situation
 from esc_models.data.formats.forms import CHAT, FORMS, SPEAKER_KEYS, TEXT_KEYS, Form, form_of
 from esc_models.data.formats.guard_marks import without_marked
 from esc_models.data.formats.layout import TOOL_TRAFFIC, Layout, Roles, given_columns, name_key
@@ -45,16 +45,11 @@ class RecordReader:
                 message["target"] = False
                 self._notes.add(place, cause)
         stated = self._get(record, "situation", "situation", form.situation)
-        told = [parse_text("" if stated is None else stated, f"{place}, situation")]
-        told += [message["content"] for message in messages if message["role"] == "system"]
-        dialogue = Dialogue(
-            tuple(
-                Utterance(m["role"], m["content"], m["strategy"], target=m["target"])
-                for m in spoken
-            ),
-            parse_text(" ".join(dict.fromkeys(told)), f"{place}, situation"),
-            origin=place,
+        system = (message["content"] for message in messages if message["role"] == "system")
+        said = (
+            Utterance(m["role"], m["content"], m["strategy"], target=m["target"]) for m in spoken
         )
+        dialogue = Dialogue(tuple(said), parse_situation(stated, system, place), origin=place)
         split = self._get(record, "split", "split")
         return (
             None if split in (None, "") else parse_split(split, place),

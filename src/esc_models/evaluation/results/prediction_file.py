@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from esc_models.core.errors import InputError
-from esc_models.data.dialogue import parse_text
+from esc_models.data.dialogue import CHAT_ROLES, parse_text
 from esc_models.data.protocols import Example
 from esc_models.data.strategies import parse_strategy
 from esc_models.evaluation.results.reply_layouts import read_rows
@@ -14,7 +14,6 @@ from esc_models.evaluation.results.reply_layouts import read_rows
 # Whole contexts would make the file grow with the square of a dialogue's length.
 CONTEXT_MESSAGES = 12
 
-_ROLES = {"seeker": "user", "supporter": "assistant"}
 _KEYS = (
     *("id", "prediction", "reference", "strategy", "predicted_strategy"),
     *("predicted_concepts", "reference_concepts", "losses", "tokens"),
@@ -35,7 +34,7 @@ def conversation(example: Example) -> dict[str, Any]:
     latest = example.dialogue.utterances[max(example.start - CONTEXT_MESSAGES, 0) : example.start]
     return {
         "situation": example.dialogue.situation,
-        "context": [{"role": _ROLES[u.speaker], "content": u.text} for u in latest],
+        "context": [{"role": CHAT_ROLES[u.speaker], "content": u.text} for u in latest],
     }
 
 
@@ -75,7 +74,7 @@ def _checked(row: dict[str, Any], place: str) -> dict[str, Any]:
             if not isinstance(concepts, list) or not all(isinstance(c, str) for c in concepts):
                 raise InputError(f'{place}, "{key}": expected a list of texts: {concepts!r:.60}')
             row[key] = concepts
-    # A model that writes by insertion has no kind of loss, and so counts no tokens.
+    # A model that gives no likelihoods has no kind of loss, and so counts no tokens.
     if (losses := row.pop("losses", None)) not in (None, {}):
         if not isinstance(losses, dict) or not all(map(_is_loss, losses.values())):
             raise InputError(
