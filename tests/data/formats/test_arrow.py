@@ -5,7 +5,7 @@ from esc_models import ModernProcessor, export_esconv, load_esconv
 from esc_models.core.errors import InputError
 from esc_models.data.corpus import open_corpus
 from esc_models.data.dialogue import Dialogue, Utterance
-from esc_models.data.formats import arrow, records
+from esc_models.data.formats import records
 
 SAID = (Utterance("seeker", "NA"), Utterance("supporter", "007", "Question"))
 MESSAGES = [
@@ -76,7 +76,7 @@ def test_parquet_is_limited_by_rows_and_unpacked_size_and_must_be_whole(tmp_path
     monkeypatch.setattr(records, "MAX_FILE_BYTES", 50_000)
     with pytest.raises(InputError, match="unpacked: larger than the limit"):
         open_corpus(file, "merged")
-    monkeypatch.setattr(arrow, "MAX_ROWS", 1)
+    monkeypatch.setattr(records, "MAX_ROWS", 1)
     for source in (file, Dataset.from_dict(TURNS)):
         with pytest.raises(InputError, match="more rows than the limit of 1"):
             open_corpus(source, "merged")

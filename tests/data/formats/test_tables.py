@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from esc_models.core.errors import InputError
 from esc_models.data.corpus import hold_out, read_corpus
 from esc_models.data.dialogue import Dialogue, Utterance
-from esc_models.data.formats import delimited, records, sources, tables
+from esc_models.data.formats import delimited, records, sources
 from esc_models.data.formats.layout import Layout
 
 HEADER = "dialogue_id;speaker;text;strategy;situation\n"
@@ -163,7 +163,7 @@ def test_what_may_be_a_slip_gets_a_warning(read, caplog, text, warning):
 
 
 def test_size_and_rows_are_limited(read, monkeypatch):
-    monkeypatch.setattr(tables, "MAX_ROWS", 4)
+    monkeypatch.setattr(records, "MAX_ROWS", 4)
     assert read(TABLE)
     with pytest.raises(InputError, match="more rows than the limit of 4"):
         read(TABLE + ROWS[3])

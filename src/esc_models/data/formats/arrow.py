@@ -9,7 +9,7 @@ from pyarrow import parquet
 
 from esc_models.core.errors import InputError
 from esc_models.data.formats.objects import Records
-from esc_models.data.formats.records import MAX_ROWS, check_size, with_plain_keys
+from esc_models.data.formats.records import check_row_count, check_size, with_plain_keys
 
 _MEDIA = (datasets.Audio, datasets.Image, datasets.Video)
 
@@ -20,17 +20,14 @@ def dataset_records(dataset: Any, source: str) -> Records:
         raise InputError(
             f"{source}: expected a path, a Hub name or a Dataset, found {type(dataset).__name__}"
         )
-    too_many = InputError(f"{source}: more rows than the limit of {MAX_ROWS:,}")
-    if getattr(dataset, "num_rows", 0) > MAX_ROWS:
-        raise too_many
+    check_row_count(getattr(dataset, "num_rows", 0), source)
     features = dataset.features or {}
     # Decoding them would take long, and packages that we do not install.
     if media := [name for name, feature in features.items() if isinstance(feature, _MEDIA)]:
         dataset = dataset.remove_columns(media)
     records = []
     for number, row in enumerate(dataset.with_format(None)):
-        if number >= MAX_ROWS:
-            raise too_many
+        check_row_count(number + 1, source)
         place = f"{source}, row {number}"
         try:
             records.append((place, _plain(row, features)))
@@ -43,8 +40,7 @@ def parquet_records(file: Path) -> Records:
     try:
         check_size(file.stat().st_size, file)
         with parquet.ParquetFile(file) as opened:
-            if opened.metadata.num_rows > MAX_ROWS:
-                raise InputError(f"{file}: more rows than the limit of {MAX_ROWS:,}")
+            check_row_count(opened.metadata.num_rows, file)
             batches, size = [], 0
             for batch in opened.iter_batches(1024):
                 check_size(size := size + batch.nbytes, f"{file}, unpacked")

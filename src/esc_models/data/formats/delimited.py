@@ -11,7 +11,7 @@ from esc_models.core.errors import InputError
 from esc_models.data.dialogue import MAX_TEXT_CHARACTERS
 from esc_models.data.formats.header import MAX_TITLE_ROWS, Row, find_columns, is_header, likeness
 from esc_models.data.formats.layout import EXCHANGE, Layout, Roles
-from esc_models.data.formats.records import MAX_ROWS
+from esc_models.data.formats.records import MAX_ROWS, check_row_count
 
 _SEPARATORS = ",;\t|"
 # Excel takes the separator from such a first line, and does not show it as a row.
@@ -32,15 +32,14 @@ def check_rows(text: str, layout: Layout, source: str) -> None:
     body = islice(_stream(text), start, None)
     rows = filter(any, csv.reader(body, delimiter=separator, skipinitialspace=True))
     with suppress(csv.Error):  # reading will name the row
-        if next(islice(rows, MAX_ROWS, None), None):
-            raise InputError(f"{source}: more rows than the limit of {MAX_ROWS:,}")
+        check_row_count(sum(1 for _ in islice(rows, MAX_ROWS + 1)), source)
 
 
 def split_rows(text: str, layout: Layout, source: str) -> tuple[Row, list[Row]]:
     """The header, whose names give the separator away, and the rows under it that are not empty."""
     if not text.strip():
         raise InputError(f"{source}: no dialogues in this file")
-    lines = _lines(text)
+    lines = list(_stream(text))
     header, start, separator = _likeliest_header(lines, layout)
     columns = find_columns(header, layout, source)
     width = len(header.cells)
@@ -84,17 +83,13 @@ def split_table(
     text: str, heads: Callable[[Row], bool], source: str
 ) -> tuple[list[Row], Row, list[Row]] | None:
     """Of any table: the lines above the first that `heads` it, that one, and the rows under it."""
-    lines = _lines(text)
+    lines = list(_stream(text))
     candidates = _candidates(lines)
     for header, start, separator in candidates:
         if heads(header):
             above = [row for row, n, other in candidates if n < start and other == separator]
             return above, header, list(_rows(lines, start, separator, csv.QUOTE_MINIMAL, source))
     return None
-
-
-def _lines(text: str) -> list[str]:
-    return list(_stream(text))
 
 
 def _stream(text: str) -> Iterator[str]:

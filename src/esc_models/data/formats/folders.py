@@ -23,8 +23,7 @@ CARD = "README.md"
 
 def files_in(folder: Path) -> list[tuple[Path, str | None]]:
     """Each with the split that its name gives, or the folder's dataset card."""
-    # Excel keeps a "~$" file beside one that is open.
-    entries = sorted(e for e in folder.iterdir() if not e.name.startswith((".", "~$")))
+    entries = visible_in(folder)
     readable, *kinds = (
         [e for e in entries if e.suffix.lower() in suffixes and not e.is_dir()]
         for suffixes in (JSON_SUFFIXES, DELIMITED_SUFFIXES, EXCEL_SUFFIXES, [".parquet"])
@@ -43,6 +42,11 @@ def files_in(folder: Path) -> list[tuple[Path, str | None]]:
         read = ", ".join(file.name for file in files)
         logger.warning("%s: reading %s; left aside: %s", folder, read, ", ".join(aside))
     return [(file, split_of_file(file)) for file in files]
+
+
+def visible_in(folder: Path) -> list[Path]:
+    # Excel keeps a "~$" file beside one that is open.
+    return sorted(e for e in folder.iterdir() if not e.name.startswith((".", "~$")))
 
 
 def known_splits(names: Iterable[object], source: str | Path) -> dict[object, str | None]:

@@ -94,7 +94,7 @@ def unwrap(record: dict[str, Any], place: str) -> dict[str, Any]:
 
 
 def corpus_records(text: str, source: str, layout: Layout) -> Iterator[tuple[str, dict[str, Any]]]:
-    """As `parse_records`, but a bare list of messages is one record."""
+    """As `read_records`, but a bare list of messages is one record."""
     read = {*SPEAKER_KEYS, *TEXT_KEYS, "strategy", *map(name_key, given_columns(layout).values())}
     notes = Notes("lists")
     for place, value in parse_values(text, source):

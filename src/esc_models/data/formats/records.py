@@ -37,6 +37,11 @@ def check_size(size: int, source: str | Path) -> None:
         raise InputError(f"{source}: larger than the limit of {MAX_FILE_BYTES:,} bytes")
 
 
+def check_row_count(count: int, source: str | Path) -> None:
+    if count > MAX_ROWS:
+        raise InputError(f"{source}: more rows than the limit of {MAX_ROWS:,}")
+
+
 def decode(content: bytes, source: str | Path) -> str:
     try:
         return content.decode("utf-8-sig")
@@ -45,15 +50,11 @@ def decode(content: bytes, source: str | Path) -> str:
 
 
 def read_records(path: str | Path) -> Iterator[tuple[str, dict[str, Any]]]:
-    yield from parse_records(read_text(path), path)
-
-
-def parse_records(text: str, path: str | Path) -> Iterator[tuple[str, dict[str, Any]]]:
     """Yield each object with its place for error messages, such as "train.txt, line 3".
 
     Keys at every depth are trimmed and lower-cased.
     """
-    for place, value in parse_values(text, path):
+    for place, value in parse_values(read_text(path), path):
         for at, item in items(place, value):
             yield at, as_object(item, at)
 
@@ -74,8 +75,8 @@ def as_object(value: object, place: str) -> dict[str, Any]:
 
 def check_json_rows(text: str, source: str) -> None:
     """Refuse a table past the limit without parsing it: each row has the first one's first key."""
-    if (first := _FIRST_ROW.match(text)) and text.count(first[1]) > MAX_ROWS:
-        raise InputError(f"{source}: more rows than the limit of {MAX_ROWS:,}")
+    if first := _FIRST_ROW.match(text):
+        check_row_count(text.count(first[1]), source)
 
 
 def parse_values(text: str, path: str | Path) -> Iterator[tuple[str, Any]]:

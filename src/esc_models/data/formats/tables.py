@@ -12,7 +12,7 @@ from esc_models.data.formats.cells import read_lines
 from esc_models.data.formats.header import Row, find_columns, is_blank
 from esc_models.data.formats.layout import TOOL_TRAFFIC, Layout, Roles, name_key
 from esc_models.data.formats.notes import Notes
-from esc_models.data.formats.records import MAX_ROWS
+from esc_models.data.formats.records import check_row_count
 from esc_models.data.formats.targets import EXAMPLE_MARKS, MESSAGE_MARKS, objection
 from esc_models.data.splits import Assigned, parse_split
 from esc_models.data.strategies import parse_strategy
@@ -71,9 +71,8 @@ def parse_table(header: Row, rows: Iterable[Row], layout: Layout, source: str) -
     """The dialogues in the order of their first rows, each with its rows in the table's order."""
     columns = find_columns(header, layout, source)
     table = _Table(header, columns, Roles(layout), source)
-    for count, (row, cells) in enumerate(read_lines(header, columns, rows, layout, source)):
-        if count >= MAX_ROWS:
-            raise InputError(f"{source}: more rows than the limit of {MAX_ROWS:,}")
+    for count, (row, cells) in enumerate(read_lines(header, columns, rows, layout, source), 1):
+        check_row_count(count, source)
         table.add(row, cells)
     return table.finished()
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from esc_models.core.errors import InputError
 from esc_models.data.formats.delimited import split_table
-from esc_models.data.formats.folders import DELIMITED_SUFFIXES, EXCEL_SUFFIXES
+from esc_models.data.formats.folders import DELIMITED_SUFFIXES, EXCEL_SUFFIXES, visible_in
 from esc_models.data.formats.header import Row
 from esc_models.data.formats.layout import name_key
 from esc_models.data.formats.records import read_text
@@ -60,8 +60,7 @@ def is_header(row: Row) -> bool:
 
 
 def _files(folder: Path) -> list[Path]:
-    # Excel keeps a "~$" file beside one that is open.
-    entries = sorted(e for e in folder.iterdir() if not e.name.startswith((".", "~$")))
+    entries = visible_in(folder)
     files = list(filter(_may_be_sheet, entries))
     if aside := [e.name for e in entries if e not in files and e.name != INSTRUCTIONS]:
         logger.warning("%s: left aside: %s", folder, ", ".join(aside))

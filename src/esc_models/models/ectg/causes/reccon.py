@@ -12,6 +12,7 @@ from esc_models.core.download import fetch_once
 from esc_models.core.errors import InputError
 from esc_models.data.corpora.sample import EMPATHETIC_SAMPLE, SAMPLE_CAUSES
 from esc_models.data.dialogue import check_length, parse_text
+from esc_models.data.formats.folders import visible_in
 from esc_models.data.formats.records import read_records
 from esc_models.data.splits import SPLITS, split_of_file
 
@@ -85,8 +86,7 @@ def read_reccon(path: str | Path) -> dict[str, list[CauseCase]]:
 
 
 def _files_in(folder: Path) -> list[Path]:
-    entries = sorted(entry for entry in folder.iterdir() if not entry.name.startswith("."))
-    readable = [entry for entry in entries if entry.suffix.lower() == ".json"]
+    readable = [entry for entry in visible_in(folder) if entry.suffix.lower() == ".json"]
     if not readable:
         raise InputError(f"{folder}: no .json file in this folder")
     files = [file for file in readable if split_of_file(file)] or readable
