@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from esc_models.core.errors import InputError
 from esc_models.data.corpora.empathetic_archive import fetch_empathetic_dialogues
+from esc_models.data.corpora.esconv import ESCONV_TRAIN
 from esc_models.data.corpora.hub import ESCONV_REPOSITORY, fetch_dataset, fetch_esconv, hub_name
 from esc_models.data.corpora.sample import (
     EMPATHETIC_SAMPLE,
@@ -23,7 +24,7 @@ from esc_models.data.formats.sources import Parts, read_dataset, read_file
 from esc_models.data.learned import Learned
 from esc_models.data.protocols import check_protocol, cut_examples
 from esc_models.data.sides import held_positions
-from esc_models.data.splits import ESCONV_TRAIN, SPLITS, fingerprint, split_of_file
+from esc_models.data.splits import SPLITS, fingerprint, split_of_file
 from esc_models.data.strategies import usual_spellings
 
 if TYPE_CHECKING:

@@ -11,10 +11,11 @@ from huggingface_hub import ModelCard, ModelCardData
 from yaml import YAMLError
 
 from esc_models.core.format import Name, find_file
+from esc_models.data.corpora.esconv import ESCONV_TRAIN
 from esc_models.data.corpora.hub import ESCONV_REPOSITORY, hub_name
 from esc_models.data.corpora.sample import EMPATHETIC_SAMPLE, SAMPLE
 from esc_models.data.dialogue import Dialogue
-from esc_models.data.splits import ESCONV_TRAIN, fingerprint
+from esc_models.data.splits import fingerprint
 from esc_models.training.recipe import Recipe
 
 _PERMISSIVE = {"apache-2.0", "mit", "cc0-1.0"}

@@ -9,6 +9,7 @@ from typing import Any
 from esc_models.core.errors import InputError
 from esc_models.data.corpora.empathetic import is_empathetic, parse_empathetic
 from esc_models.data.corpora.empathetic_archive import read_tables
+from esc_models.data.corpora.esconv import ESCONV_DIALOGUES, is_esconv, standard_split
 from esc_models.data.dialogue import Dialogue
 from esc_models.data.formats.delimited import check_rows, resembles_table, split_rows
 from esc_models.data.formats.folders import DELIMITED_SUFFIXES, EXCEL_SUFFIXES, known_splits
@@ -18,14 +19,7 @@ from esc_models.data.formats.objects import parse_objects
 from esc_models.data.formats.records import check_json_rows, read_text
 from esc_models.data.formats.tables import parse_table
 from esc_models.data.formats.workbook import read_sheets, refuse_other_spreadsheets
-from esc_models.data.splits import (
-    ESCONV_DIALOGUES,
-    Assigned,
-    is_esconv,
-    split_of_file,
-    split_of_name,
-    standard_split,
-)
+from esc_models.data.splits import Assigned, split_of_file, split_of_name
 
 logger = logging.getLogger(__name__)
 
