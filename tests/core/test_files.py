@@ -86,11 +86,7 @@ def test_a_live_writers_draft_and_lock_stay(tmp_path):
     assert os.listdir(tmp_path) == []
 
 
-def test_a_draft_without_a_lock_goes_only_if_it_is_old_and_a_temporary_folder(tmp_path):
-    folders = {"k3_x9q0z": (0o700, 0), "a1b2c3d4": (0o700, None), "chapters": (0o755, 0)}
-    for name, (mode, time) in folders.items():
-        (folder := tmp_path / f".incomplete-{name}").mkdir()
-        folder.chmod(mode)
-        os.utime(folder, None if time is None else (time, time))
+def test_a_folder_that_is_only_named_like_a_draft_stays(tmp_path):
+    (tmp_path / ".incomplete-chapters").mkdir()
     assert is_occupied(tmp_path)
-    assert sorted(os.listdir(tmp_path)) == [".incomplete-a1b2c3d4", ".incomplete-chapters"]
+    assert os.listdir(tmp_path) == [".incomplete-chapters"]

@@ -6,7 +6,6 @@ import os
 import secrets
 import shutil
 import stat
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -133,12 +132,6 @@ def _sweep(folder: Path) -> None:
         with suppress(OSError), _holding(lock, seconds=0):
             if lock.name != _FOLDER_LOCK:
                 shutil.rmtree(lock.with_suffix(""), ignore_errors=True)
-    # Release 0.1.0 left these, of `tempfile`'s name and mode, with no lock to tell by.
-    for scratch in folder.glob(_PREFIX + "[a-z0-9_]" * 8):
-        with suppress(OSError):
-            status = scratch.lstat()
-            if stat.S_IMODE(status.st_mode) == 0o700 and time.time() - status.st_mtime > 3600:
-                shutil.rmtree(scratch)
 
 
 def _lack_of_room(error: BaseException | None) -> int | None:
