@@ -51,13 +51,10 @@ def _lines(file: IO[bytes]) -> Iterator[str]:
         io.TextIOWrapper(gzip.GzipFile(fileobj=file) if is_gzip else file, "utf-8-sig") as text,
         tqdm(desc="Reading ConceptNet", total=size, unit="B", unit_scale=True, delay=1) as progress,
     ):
-        unreported = 0
-        while line := text.readline(MAX_ROW_CHARACTERS):
+        for number, line in enumerate(iter(lambda: text.readline(MAX_ROW_CHARACTERS), ""), 1):
             yield line
-            unreported += 1
-            if unreported == 10_000:
+            if number % 10_000 == 0:
                 progress.update(file.tell() - progress.n)
-                unreported = 0
         progress.update(size - progress.n)
 
 

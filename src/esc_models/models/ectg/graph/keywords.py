@@ -77,7 +77,7 @@ def _keywords(words: Sequence[Word], idf: dict[str, float]) -> list[str]:
 @lru_cache(maxsize=2**16)
 def _look_up(token: str) -> tuple[str, float] | None:
     """The lemma and weight of a lower-case token, if it is a content word."""
-    # TextBlob imports all of NLTK, which takes seconds that MODERN's users need not wait.
+    # TextBlob imports all of NLTK, which takes seconds that only finding keywords needs.
     from textblob.en import parser
 
     if not token.isalpha() or _FILLERS.fullmatch(token):
