@@ -1,6 +1,5 @@
 """Every run's figures, with their replicates."""
 
-import logging
 import math
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -16,12 +15,10 @@ from esc_models.evaluation.comparison.dialogues import Dialogues
 from esc_models.evaluation.comparison.distinct import estimate_distinct
 from esc_models.evaluation.comparison.uncertainty import Estimate, Tally, bootstrap
 from esc_models.evaluation.metrics.cider import cider_scores
-from esc_models.evaluation.metrics.meteor import MeteorUnavailable, meteor_statistics
+from esc_models.evaluation.metrics.meteor import statistics_if_available
 from esc_models.evaluation.metrics.rouge import rouge_l_scores
 from esc_models.evaluation.metrics.words import Words, split_words
 from esc_models.evaluation.results.systems import Run
-
-logger = logging.getLogger(__name__)
 
 Split = Callable[[str], Words]
 
@@ -109,9 +106,5 @@ def _meteor(runs: Sequence[Run], split: Split) -> dict[Run, np.ndarray]:
         run: [pairs.setdefault((r["prediction"], r["reference"]), len(pairs)) for r in run.rows]
         for run in runs
     }
-    try:
-        statistics = meteor_statistics([split(p) for p, _ in pairs], [split(r) for _, r in pairs])
-    except MeteorUnavailable as reason:
-        logger.warning("METEOR is unavailable: %s", reason)
-        return {}
-    return {run: statistics[own] for run, own in places.items()}
+    counts = statistics_if_available([split(p) for p, _ in pairs], [split(r) for _, r in pairs])
+    return {} if counts is None else {run: counts[own] for run, own in places.items()}

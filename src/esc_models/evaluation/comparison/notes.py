@@ -24,9 +24,9 @@ def about_method(
 ) -> Iterator[str]:
     sizes = {(entry.examples, entry.dialogues): None for entry in entries}
     drawn = " or ".join(
-        f"{_count(dialogues, 'dialogue', 'dialogues')} ({_count(examples, 'reply', 'replies')})"
+        f"{count_of(dialogues, 'dialogue')} ({count_of(examples, 'reply', 'replies')})"
         if dialogues
-        else _count(examples, "reply", "replies")
+        else count_of(examples, "reply", "replies")
         for examples, dialogues in sizes
     )
     jackknife = "; Dist-n's from the jackknife" if {"dist1", "dist2"} & {*keys} else ""
@@ -136,5 +136,5 @@ def _headings(keys: Sequence[str]) -> str:
     return ", ".join(HEADINGS[key] for key in keys)
 
 
-def _count(number: int, one: str, several: str) -> str:
-    return f"{number:,} {one if number == 1 else several}"
+def count_of(number: int, one: str, many: str = "") -> str:
+    return f"{number:,} {one if number == 1 else many or one + 's'}"

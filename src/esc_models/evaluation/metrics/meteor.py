@@ -42,6 +42,16 @@ def meteor_statistics(predictions: Sequence[Words], references: Sequence[Words])
         ) from error
 
 
+def statistics_if_available(
+    predictions: Sequence[Words], references: Sequence[Words]
+) -> np.ndarray | None:
+    try:
+        return meteor_statistics(predictions, references)
+    except MeteorUnavailable as reason:
+        logger.warning("METEOR is unavailable: %s", reason)
+        return None
+
+
 def corpus_meteor(statistics: np.ndarray) -> float:
     """METEOR, from 0 to 1, of any selection of rows of `meteor_statistics`."""
     totals = summable(statistics).sum(axis=0)

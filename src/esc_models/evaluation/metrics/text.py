@@ -1,17 +1,14 @@
 """All the scores of predicted replies against their references."""
 
-import logging
 from collections.abc import Sequence
 
 from esc_models.data.dialogue import parse_text
 from esc_models.evaluation.metrics.bleu import bleu_statistics, corpus_bleu
 from esc_models.evaluation.metrics.cider import cider_scores
-from esc_models.evaluation.metrics.meteor import MeteorUnavailable, corpus_meteor, meteor_statistics
+from esc_models.evaluation.metrics.meteor import corpus_meteor, statistics_if_available
 from esc_models.evaluation.metrics.pairs import check_paired
 from esc_models.evaluation.metrics.rouge import rouge_l_scores
 from esc_models.evaluation.metrics.words import Words, count_ngrams, split_words
-
-logger = logging.getLogger(__name__)
 
 
 def score_text(
@@ -24,10 +21,11 @@ def score_text(
     check_paired(predictions=predictions, references=references)
     predicted, wanted = _words(predictions, "prediction"), _words(references, "reference")
     bleu = corpus_bleu(bleu_statistics(predicted, wanted))
+    aligned = statistics_if_available(predicted, wanted) if meteor else None
     scores = {
         **{f"bleu{order}": score for order, score in enumerate(bleu, 1)},
         "rouge_l": rouge_l_scores(predicted, wanted).mean(),
-        "meteor": _meteor(predicted, wanted) if meteor else None,
+        "meteor": None if aligned is None else corpus_meteor(aligned),
         "cider": cider_scores(predicted, wanted).mean(),
         "dist1": distinct_share(predicted, 1),
         "dist2": distinct_share(predicted, 2),
@@ -37,14 +35,6 @@ def score_text(
 
 def _words(texts: Sequence[str], name: str) -> list[Words]:
     return [split_words(parse_text(text, f"{name} {n}")) for n, text in enumerate(texts, 1)]
-
-
-def _meteor(predictions: Sequence[Words], references: Sequence[Words]) -> float | None:
-    try:
-        return corpus_meteor(meteor_statistics(predictions, references))
-    except MeteorUnavailable as reason:
-        logger.warning("METEOR is unavailable: %s", reason)
-        return None
 
 
 def distinct_share(predictions: Sequence[Words], order: int) -> float:

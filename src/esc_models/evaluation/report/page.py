@@ -8,6 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from esc_models.data.protocols import Example
 from esc_models.evaluation.comparison.columns import HEADINGS
+from esc_models.evaluation.comparison.notes import count_of
 from esc_models.evaluation.report.floor import CONCEPT_FLOOR, score_floor
 from esc_models.evaluation.report.groups import Breakdown, Group, stage_of
 from esc_models.evaluation.report.samples import Sample
@@ -75,7 +76,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters |= {
-        "count_of": _count_of,
+        "count_of": count_of,
         "figure": _figure,
         "marked_kinds": _marked_kinds,
         "name": lambda text: _clip(text, MAX_NAME_CHARACTERS),
@@ -94,10 +95,6 @@ def _score_keys(groups: Sequence[Group]) -> list[str]:
 def _marked_kinds(samples: Sequence[Sequence[Sample]]) -> list[str]:
     lines = (line for dialogue in samples for sample in dialogue for line in sample.lines)
     return sorted({kind for line in lines for kind, _ in line} - {"history", "special"})
-
-
-def _count_of(number: int, one: str, many: str = "") -> str:
-    return f"{number:,} {one if number == 1 else many or one + 's'}"
 
 
 def _figure(value: float | None) -> str:
