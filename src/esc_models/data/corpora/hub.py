@@ -6,6 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
+import huggingface_hub as hub
+from huggingface_hub.errors import RepositoryNotFoundError
+
 from esc_models.core.errors import InputError, cause_of
 from esc_models.core.files import make_private
 from esc_models.data.formats.folders import CARD, SUFFIXES
@@ -33,18 +36,16 @@ def hub_name(source: object) -> str | None:
 
 def fetch_dataset(name: str) -> Path:
     """Its folder in the Hub's cache, brought up to date if the Hub answers."""
-    from huggingface_hub import HfApi, snapshot_download
-
     patterns = [CARD, *(f"*{suffix}" for suffix in SUFFIXES)]
 
     def snapshot(offline: bool) -> Path:
         options = {"repo_type": "dataset", "allow_patterns": patterns, "local_files_only": offline}
-        return Path(snapshot_download(name, **options))  # type: ignore[call-overload]
+        return Path(hub.snapshot_download(name, **options))  # type: ignore[call-overload]
 
     # The Hub's client lets its HTTP library's own errors through.
     try:
         # Unlike a download, this is tried once and briefly.
-        info = HfApi().dataset_info(name, files_metadata=True, timeout=_TIMEOUT_SECONDS)
+        info = hub.HfApi().dataset_info(name, files_metadata=True, timeout=_TIMEOUT_SECONDS)
     except Exception as error:
         try:
             folder = snapshot(offline=True)
@@ -68,12 +69,12 @@ def fetch_dataset(name: str) -> Path:
 
 def fetch_esconv() -> Path:
     """The folder in the Hub's cache that holds the official corpus, downloaded if need be."""
-    from huggingface_hub import hf_hub_download
-
     revision = None
     for name in ("train.txt", "valid.txt", "test.txt"):
         try:
-            file = hf_hub_download(ESCONV_REPOSITORY, name, repo_type="dataset", revision=revision)
+            file = hub.hf_hub_download(
+                ESCONV_REPOSITORY, name, repo_type="dataset", revision=revision
+            )
         except Exception as error:  # The Hub's client lets its HTTP library's own errors through.
             cause = str(error.__cause__ or error).strip().partition("\n")[0] or type(error).__name__
             raise InputError(
@@ -89,9 +90,7 @@ def fetch_esconv() -> Path:
 @contextmanager
 def _kept_private(name: str) -> Iterator[None]:
     """The Hub's client leaves what it downloads for all to read."""
-    from huggingface_hub import constants
-
-    folder = Path(constants.HF_HUB_CACHE, f"datasets--{name.replace('/', '--')}")
+    folder = Path(hub.constants.HF_HUB_CACHE, f"datasets--{name.replace('/', '--')}")
     folder.mkdir(parents=True, exist_ok=True)
     make_private(folder)
     try:
@@ -102,8 +101,6 @@ def _kept_private(name: str) -> Iterator[None]:
 
 
 def _why(error: Exception) -> str:
-    from huggingface_hub.errors import RepositoryNotFoundError
-
     if isinstance(error, RepositoryNotFoundError):
         return "the Hub has no dataset of that name (for a private one, run `hf auth login`)"
     return f"the Hub could not be asked for a dataset of that name ({cause_of(error)})"
