@@ -177,7 +177,7 @@ def test_an_interruption_while_scoring_keeps_the_replies(checkpoint, tmp_path, m
     def interrupt(*texts):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("esc_models.evaluation.metrics.text.meteor_statistics", interrupt)
+    monkeypatch.setattr("esc_models.evaluation.metrics.meteor.meteor_statistics", interrupt)
     flags = [f"--output_dir={tmp_path}", f"--data={SAMPLE_DIALOGUES}", "--limit=2", SHORT]
     assert main(["evaluate", str(checkpoint), *flags]) == 130
     [file] = tmp_path.glob("[!.]*")

@@ -76,7 +76,7 @@ def test_compared_systems_and_their_resamples_score_as_their_own_rows_do(statist
     # Java takes ten seconds to start, and has aligned these pairs already.
     known = [tuple(map(split_words, pair)) for pair in (*AWKWARD, *PAIRS)]
     monkeypatch.setattr(
-        "esc_models.evaluation.comparison.measuring.meteor_statistics",
+        "esc_models.evaluation.metrics.meteor.meteor_statistics",
         lambda *sides: statistics[[known.index(pair) for pair in zip(*sides, strict=True)]],
     )
     rows = [{"prediction": p, "reference": r} for p, r in (*AWKWARD, *PAIRS)]
