@@ -6,8 +6,6 @@ from typing import Any
 
 from esc_models.core.errors import InputError
 
-__all__ = ["serve"]
-
 
 def serve(
     support: Any, host: str = "127.0.0.1", port: int = 7860, self_disclosure: bool = False

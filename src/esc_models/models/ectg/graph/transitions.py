@@ -68,11 +68,13 @@ class TransitionGraph:
     @classmethod
     def build(cls, pairs: Iterable[tuple[Sequence[str], Sequence[str]]]) -> "TransitionGraph":
         """From (utterance's keywords, reply's keywords): the edges seen twice, with PMI above 0."""
+        from sklearn.preprocessing import MultiLabelBinarizer  # slow, and only training needs it
+
         listed = list(pairs)
         lemmas = sorted({lemma for pair in listed for keywords in pair for lemma in keywords})
-        numbers = {lemma: number for number, lemma in enumerate(lemmas)}
-        utterances = _incidence([heads for heads, _ in listed], numbers)
-        replies = _incidence([tails for _, tails in listed], numbers)
+        incidence = MultiLabelBinarizer(classes=lemmas, sparse_output=True).fit_transform
+        utterances = csr_array(incidence([heads for heads, _ in listed]))
+        replies = csr_array(incidence([tails for _, tails in listed]))
         head_counts, tail_counts = utterances.sum(axis=0), replies.sum(axis=0)
 
         seen = (utterances.T @ replies).tocoo()
@@ -225,14 +227,6 @@ class TransitionGraph:
         names = [self.concepts[vertex] for vertex in others[best]]
         figures = (column[best].tolist() for column in (counts, probabilities, pmi))
         return list(map(Transition, names, *figures))
-
-
-def _incidence(documents: list[Sequence[str]], numbers: dict[str, int]) -> csr_array:
-    """`[documents, lemmas]`: 1 where a document has a lemma, however often."""
-    rows = [sorted({numbers[lemma] for lemma in document}) for document in documents]
-    columns = np.array([number for row in rows for number in row], dtype=np.int64)
-    starts = np.cumsum([0, *map(len, rows)])
-    return csr_array((np.ones_like(columns), columns, starts), shape=(len(rows), len(numbers)))
 
 
 def _source(dialogue: Dialogue) -> int:
