@@ -5,6 +5,7 @@ import json
 from pathlib import Path
 
 from esc_models.cli.options import positive
+from esc_models.core.columns import in_columns
 from esc_models.core.errors import InputError
 
 
@@ -21,8 +22,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from tabulate import tabulate
-
     from esc_models.core.loading import checkpoint_spec
 
     processor = checkpoint_spec(options.model).processor.from_pretrained(options.model)
@@ -34,8 +33,5 @@ def run(options: argparse.Namespace) -> None:
     if options.json:
         print(json.dumps([tail._asdict() for tail in tails], indent=2))
         return
-    columns = "concept", "count", "probability", "pmi"
-    rows = ([getattr(tail, column) for column in columns] for tail in tails)
-    print(
-        tabulate(rows, columns, "plain", ("", "", ".3f", ".2f"), disable_numparse=[0] * bool(tails))
-    )
+    rows = ([t.concept, str(t.count), f"{t.probability:.3f}", f"{t.pmi:.2f}"] for t in tails)
+    print(in_columns([["concept", "count", "probability", "pmi"], *rows], left=1))
