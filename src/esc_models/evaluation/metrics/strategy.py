@@ -54,7 +54,8 @@ def preference_bias(confusion: np.ndarray) -> float:
     """The standard deviation of Bradley-Terry strengths whose mean is 1 (Kang et al., 2024).
 
     In `confusion[gold, predicted]`, each count is a win of the predicted strategy over the gold.
-    Zermelo's iteration stays finite for a strategy that never wins or never loses.
+    Zermelo's iteration stays finite for a strategy that never wins or never loses. EmoDynamiX
+    stops it after 20 rounds, and we once it has settled.
     """
     wins, contests = confusion.sum(axis=0), confusion + confusion.T
     strengths = np.ones(len(confusion))

@@ -85,6 +85,7 @@ class ConceptIndex:
         return digest.hexdigest()
 
     def save(self, path: str | Path) -> None:
+        """A line for each concept, then each one's neighbours, best first, weighed in tenths."""
         tensors: dict[str, np.ndarray] = {
             "concepts": np.frombuffer(zlib.compress(self._text()), np.uint8),
             "counts": self._counts,

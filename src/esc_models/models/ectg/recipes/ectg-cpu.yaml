@@ -25,7 +25,7 @@ attention_dropout: 0.0
 activation_dropout: 0.0
 stop_threshold: 0.3
 decoding:
-  num_beams: 16
+  num_beams: 16  # each doubling from 4 raised BLEU-4 on validation
   early_stopping: true
   # The likeliest reply that is about as long as people's.
   length_penalty: 0.0
