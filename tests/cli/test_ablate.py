@@ -3,10 +3,10 @@ import shutil
 
 import pytest
 
+from esc_models import MemoryCallback
 from esc_models.cli import main
 from esc_models.data.corpora.sample import SAMPLE_DIALOGUES
 from esc_models.training.ablation import Ablation
-from esc_models.training.callbacks import MemoryCallback
 from esc_models.training.reading import read_recipe
 
 QUICK = ["--max_steps=2", "--limit=8", '--decoding={"max_new_tokens": 4}']
