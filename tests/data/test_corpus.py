@@ -24,7 +24,7 @@ def record(situation="", strategy="Question", **fields):
 
 
 def write(path, *records):
-    path.parent.mkdir(exist_ok=True)
+    path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text("\n".join(map(json.dumps, records)))
     return path
 
@@ -67,6 +67,31 @@ def test_files_beside_split_files_are_left_aside_and_named(tmp_path, caplog):
         write(tmp_path / name, record(name))
     assert situations(read_corpus(tmp_path)) == {"train": ["train.txt"]}
     assert caplog.messages == [f"{tmp_path}: reading train.txt; left aside: all.json, test.csv"]
+
+
+@pytest.mark.parametrize(
+    "paths",
+    [
+        ("Train/a.jsonl", "Validation/a.jsonl", "Test/a.jsonl"),
+        ("Training/may/a.json", "dev/a.json", "TESTING/a.json"),
+        ("Data/Train.jsonl", "Data/Val.jsonl", "Data/Test.jsonl"),
+        ("training_data/train.json", "training_data/val_2.json", "training_data/test.json"),
+        ("Train/test_anxiety.json", "Dev/a.json", "Test/training_day.json"),
+    ],
+)
+def test_the_parts_of_a_path_give_its_split_in_any_case(tmp_path, paths):
+    for path in paths:
+        write(tmp_path / path, record(path))
+    expected = zip(("train", "validation", "test"), paths, strict=True)
+    assert situations(read_corpus(tmp_path)) == {split: [path] for split, path in expected}
+
+
+def test_what_is_doubtful_or_left_aside_in_subfolders_is_named(tmp_path, caplog):
+    for path in ("Train/test_1.json", "Train/.old/a.json", "data/all.json", "notes/a.json"):
+        write(tmp_path / path, record(path))
+    assert situations(read_corpus(tmp_path)) == {"train": ["Train/test_1.json"]}
+    assert "test_1.json: its path names several splits, and is read as train" in caplog.text
+    assert f"left aside: {Path('data/all.json')}, notes" in caplog.text
 
 
 def test_files_of_one_split_are_joined_in_order_of_name(tmp_path):

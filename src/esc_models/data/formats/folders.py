@@ -20,33 +20,34 @@ EXCEL_SUFFIXES = (".xlsx", ".xlsm")
 SUFFIXES = (*DELIMITED_SUFFIXES, *JSON_SUFFIXES, *EXCEL_SUFFIXES, ".parquet")
 CARD = "README.md"
 
+# Excel keeps a "~$" file beside one that is open.
+_HIDDEN = (".", "~$")
+
 
 def files_in(folder: Path) -> list[tuple[Path, str | None]]:
-    """Each with the split that its name gives, or the folder's dataset card."""
-    entries = visible_in(folder)
-    readable, *kinds = (
-        [e for e in entries if e.suffix.lower() in suffixes and not e.is_dir()]
-        for suffixes in (JSON_SUFFIXES, DELIMITED_SUFFIXES, EXCEL_SUFFIXES, [".parquet"])
-    )
-    tables = next(filter(None, kinds), [])
-    nested = any(e.is_dir() and (e.name == "data" or split_of_name(e.name)) for e in entries)
-    if _declares_files(folder / CARD) or (nested and not readable and not tables):
+    """Each with the split that its path gives, or the folder's dataset card."""
+    if _declares_files(folder / CARD):
         return _dataset_files(folder)
+    entries = visible_in(folder)
+    if not _of_kind(entries, SUFFIXES):
+        entries = [inner for entry in entries for inner in _opened(entry)]
+    readable = _of_kind(entries, JSON_SUFFIXES)
+    kinds = (_of_kind(entries, k) for k in (DELIMITED_SUFFIXES, EXCEL_SUFFIXES, (".parquet",)))
     # A stray table gives way to JSON dialogues, and a README.txt to tables.
-    if tables and not any(map(_is_corpus, readable)):
+    if (tables := next(filter(None, kinds), [])) and not any(map(_is_corpus, readable)):
         readable = tables
     if not readable:
         raise InputError(f"{folder}: no {', '.join(SUFFIXES)} file in this folder")
-    files = [file for file in readable if split_of_file(file)] or readable
-    if aside := [entry.name for entry in sorted({*entries} - {*files}) if entry.name != CARD]:
-        read = ", ".join(file.name for file in files)
-        logger.warning("%s: reading %s; left aside: %s", folder, read, ", ".join(aside))
-    return [(file, split_of_file(file)) for file in files]
+    splits = {file: _split_of_path(file, folder) for file in readable}
+    files = [file for file in readable if splits[file]] or readable
+    if aside := [entry for entry in sorted({*entries} - {*files}) if entry.name != CARD]:
+        names = (", ".join(str(e.relative_to(folder)) for e in some) for some in (files, aside))
+        logger.warning("%s: reading %.300s; left aside: %s", folder, *names)
+    return [(file, splits[file]) for file in files]
 
 
 def visible_in(folder: Path) -> list[Path]:
-    # Excel keeps a "~$" file beside one that is open.
-    return sorted(e for e in folder.iterdir() if not e.name.startswith((".", "~$")))
+    return sorted(e for e in folder.iterdir() if not e.name.startswith(_HIDDEN))
 
 
 def known_splits(names: Iterable[object], source: str | Path) -> dict[object, str | None]:
@@ -61,6 +62,27 @@ def known_splits(names: Iterable[object], source: str | Path) -> dict[object, st
             )
         logger.warning("%s: splits left aside: %s", source, ", ".join(aside))
     return {name: split for name, split in splits.items() if split}
+
+
+def _of_kind(entries: list[Path], suffixes: tuple[str, ...]) -> list[Path]:
+    return [entry for entry in entries if entry.suffix.lower() in suffixes and not entry.is_dir()]
+
+
+def _opened(entry: Path) -> list[Path]:
+    """The files at any depth of a folder that is called "data" or after a split."""
+    if not (entry.is_dir() and (entry.name.lower() == "data" or split_of_name(entry.name))):
+        return [entry]
+    found = (file for file in sorted(entry.rglob("*")) if not file.is_dir())
+    return [f for f in found if not any(p.startswith(_HIDDEN) for p in f.relative_to(entry).parts)]
+
+
+def _split_of_path(file: Path, folder: Path) -> str | None:
+    """The innermost part decides, but "Train" beats a longer name such as "test_anxiety"."""
+    parts = [p for p in file.relative_to(folder).with_suffix("").parts[::-1] if split_of_name(p)]
+    splits = [split_of_name(part) for part in sorted(parts, key=lambda part: not part.isalpha())]
+    if len({*splits}) > 1:
+        logger.warning("%s: its path names several splits, and is read as %s", file, splits[0])
+    return splits[0] if splits else None
 
 
 def _is_corpus(file: Path) -> bool:
