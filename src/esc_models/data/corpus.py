@@ -130,11 +130,12 @@ def _parts(path: Path, protocol: str, layout: Layout) -> Parts:
         yield from read_dataset(saved, str(path), protocol, layout)
         return
     files = files_in(path) if path.is_dir() else [(path, split_of_file(path))]
-    named = Counter(default for _, default in files)
+    # One file, or one named after each split, holds a whole corpus. Others may be sessions.
+    if len(files) > max(1, len({split_of_file(file) for file, _ in files} - {None})):
+        layout = SessionLayout(layout)
     joined: Counter[str] = Counter()
     for file, default in files:
-        own = SessionLayout(layout) if named[default] > 1 else layout
-        for split, dialogues in read_file(file, default, protocol, own):
+        for split, dialogues in read_file(file, default, protocol, layout):
             joined[split] += 1
             yield split, dialogues
     for split, count in joined.items():

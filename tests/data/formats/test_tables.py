@@ -214,17 +214,42 @@ def test_exchanges_with_one_id_are_one_dialogue(read):
         read(text, seeker_column="q")
 
 
-def test_files_of_many_dialogues_are_not_taken_for_sessions(read):
-    text = "Chat no,speaker,text\n1,user,a\n1,sys,b\n2,user,c\n2,sys,d\n"
+@pytest.mark.parametrize("column", ["Chat no", "user_id", "conversation_uuid", "Room key"])
+def test_files_of_many_dialogues_are_not_taken_for_sessions(read, column):
+    text = f"{column},speaker,text\n1,user,a\n1,sys,b\n2,user,c\n2,sys,d\n"
     for name in ("may.csv", "june.csv"):
         Path(name).write_text(text)
-    with pytest.raises(InputError, match="'Chat no' seems to tell dialogues apart; name it with"):
+    with pytest.raises(InputError, match=f"'{column}' seems to tell dialogues apart; name it with"):
         read_corpus(".")
-    assert len(read_corpus(".", layout=Layout(dialogue_column="chat no"))["train"]) == 4
+    assert len(read_corpus(".", layout=Layout(dialogue_column=column))["train"]) == 4
+
+
+@pytest.mark.parametrize("train", [["11"], ["11", "12"]])
+def test_a_split_of_one_session_reads_as_the_folders_others(read, caplog, train):
+    for path in (*(f"train/{name}.csv" for name in train), "test/13.csv"):
+        Path(path).parent.mkdir(exist_ok=True)
+        Path(path).write_text("user_id,speaker,text\n1,user,a\n2,sys,b\n1,user,c\n2,sys,d\n")
+    assert [len(dialogues) for dialogues in read_corpus(".").values()] == [len(train), 1]
+    assert "read as one, unless --dialogue_column names one of ['user_id']" in caplog.text
+
+
+def test_a_file_for_each_split_needs_ids(read):
+    for name in ("train.csv", "test.csv"):
+        Path(name).write_text("speaker,text\nuser,a\nsys,b\n")
+    with pytest.raises(InputError, match="no column 'dialogue_id'"):
+        read_corpus(".")
+
+
+def test_the_advice_for_one_session_gives_one_dialogue(read, caplog):
+    text = "id,speaker,text\n1,user,a\n2,sys,b"
+    with pytest.raises(InputError, match="one dialogue, a column that numbers its rows will do"):
+        read(text)
+    assert len(read(text, dialogue_column="id")["train"]) == 1
+    assert "no ids of dialogues, so it is read as one" in caplog.text
 
 
 def test_ids_that_count_messages_get_a_warning(read, caplog):
-    read("id,speaker,text\n1,user,a\n2,sys,b", dialogue_column="id")
+    read("dialogue_id,speaker,text\n1,user,a\n2,sys,b")
     assert "every message has an id of its own" in caplog.text
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from esc_models.core.errors import InputError
 from esc_models.data.formats.header import Row, find_columns, id_column, is_blank, required_parts
-from esc_models.data.formats.layout import Layout, SessionLayout, name_key
+from esc_models.data.formats.layout import Layout, name_key
 
 logger = logging.getLogger(__name__)
 
@@ -38,9 +38,9 @@ def read_lines(
     if "seeker" in columns:
         if "dialogue" not in columns:
             return ((row, cells | {"dialogue": row.place}) for row, cells in lines)
-    elif isinstance(layout, SessionLayout):
+    elif "dialogue" not in columns or layout.dialogue_column:
         lines = list(lines)
-        if "dialogue" not in columns or (layout.dialogue_column and _ids_are_of_messages(lines)):
+        if "dialogue" not in columns or _ids_are_of_messages(lines):
             return _as_one_dialogue(header, columns, lines, source)
     return _with_ids(lines, source)
 
@@ -133,5 +133,7 @@ def _as_one_dialogue(
             f"{source}, {header.place}: the column {name!r} seems to tell dialogues apart; name it "
             "with --dialogue_column, or rename it if the file is one dialogue"
         )
-    logger.warning("%s: read as one dialogue, since it has no ids of dialogues", source)
+    others = [name for name in unread if name]
+    unless = f", unless --dialogue_column names one of {others!r:.120}" if others else ""
+    logger.warning("%s: no ids of dialogues, so it is read as one%s", source, unless)
     return [(row, cells | {"dialogue": source}) for row, cells in lines]

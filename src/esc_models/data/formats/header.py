@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 from esc_models.core.errors import InputError
 from esc_models.data.formats.layout import (
@@ -18,7 +19,12 @@ MAX_TITLE_ROWS = 50
 
 _ID = re.compile(
     "(chat|conv|conversation|dialog|dialogue|session|transcript|thread|ticket|case|call)"
-    "(id|idx|no|nr|number)?|id"
+    "(id|uuid|guid|idx|no|nr|number)?|id"
+)
+# These may as well stand for a message's author or label, so only their cells can tell.
+_OTHER_ID = re.compile(
+    "(?!turn|utterance|message|speaker|annotator|rater|coder|label)"
+    ".*(id|idx|no|nr|number|key|hash|user|client|patient|caller|file|filename)"
 )
 
 
@@ -57,9 +63,10 @@ def id_column(columns: Mapping[str, Iterable[object]]) -> str | None:
     for name, cells in columns.items():
         if name_key(name) == name_key(COLUMNS["dialogue"]):
             return name
-        if _ID.fullmatch(name_key(name)):
+        if (is_usual := _ID.fullmatch(name_key(name))) or _OTHER_ID.fullmatch(name_key(name)):
             ids = ["" if cell is None else str(cell).strip() for cell in cells]
-            if 1 < len({*ids} - {""}) < len(ids):
+            count, blocks = len({*ids} - {""}), len(list(groupby(filter(None, ids))))
+            if 1 < count < len(ids) and (is_usual or (ids[0] and count == blocks <= len(ids) / 2)):
                 return name
     return None
 
@@ -90,13 +97,16 @@ def find_columns(header: Row, layout: Layout, source: str) -> dict[str, int]:
     found = {part: keys.index(name_key(n)) for part, n in wanted.items() if name_key(n) in keys}
     needed = dict.fromkeys([*required_parts(layout), *given_columns(layout)])
     if missing := [part for part in needed if part not in found]:
-        exchanges = ", or a post and its reply with --seeker_column and --supporter_column"
+        also = ""
+        if "speaker" in missing:
+            also = ", or a post and its reply with --seeker_column and --supporter_column"
+        elif missing == ["dialogue"]:
+            also = "; if the file is one dialogue, a column that numbers its rows will do"
         raise InputError(
             f"{source}, {header.place}: no column "
             f"{' or '.join(repr(wanted.get(part) or COLUMNS[part]) for part in missing)} among "
             f"{[name for name in header.names if name]!r:.200}; "
-            f"name yours with {', '.join(f'--{part}_column' for part in missing)}"
-            f"{exchanges if 'speaker' in missing else ''}"
+            f"name yours with {', '.join(f'--{part}_column' for part in missing)}{also}"
         )
     for position in found.values():
         if keys.count(keys[position]) > 1:

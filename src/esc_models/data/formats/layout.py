@@ -56,7 +56,7 @@ class Layout:
 
 
 class SessionLayout(Layout):
-    """That of one file among several of a split, where a table without ids is one dialogue."""
+    """That of one file among a folder's many, where a table without ids is one dialogue."""
 
     def __init__(self, layout: Layout) -> None:
         super().__init__(**{field.name: getattr(layout, field.name) for field in fields(Layout)})
