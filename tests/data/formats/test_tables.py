@@ -198,6 +198,30 @@ def test_annotators_rows_are_one_message_with_their_commonest_strategy(read):
     assert dialogue.utterances == (Utterance("supporter", "Why?", "Question"),) * 2
 
 
+@pytest.mark.parametrize(
+    ("column", "cells", "count"),
+    [
+        ("message", "ok,Why?,ok", 3),
+        ("utterance", "2,Why?,2", 3),
+        ("turn", "client,helper,client", 3),
+        ("message", "m1,m2,m1", 2),
+        ("message_id", "a,b,a", 2),
+    ],
+)
+def test_only_a_column_of_numbers_or_ids_makes_two_rows_one(read, column, cells, count):
+    rows = map("1,{},{}\n".format, ("user,ok", "sys,Why?", "user,ok"), cells.split(","))
+    [dialogue] = read(f"dialogue_id,speaker,text,{column}\n" + "".join(rows))["train"]
+    assert len(dialogue.utterances) == count
+
+
+def test_annotators_rows_of_a_post_and_its_reply_are_one_dialogue(read, caplog):
+    text = "q,a,annotator_id,strategy\nu,r,1,Others\nu,s,1,\nu,r,2,Question\nu,r,3,Question"
+    dialogues = read(text, seeker_column="q", supporter_column="a")["train"]
+    said = [[(u.text, u.strategy) for u in dialogue.utterances] for dialogue in dialogues]
+    assert said == [[("u", None), ("r", "Question")], [("u", None), ("s", None)]]
+    assert "row 4: repeats an earlier row's message, which is read once" in caplog.text
+
+
 def test_annotators_rows_without_numbers_are_refused(read):
     text = "dialogue_id,annotator,speaker,text\n1,A,user,No\n1,A,sys,Why?\n1,A,user,No\n"
     assert len(read(text)["train"][0].utterances) == 3

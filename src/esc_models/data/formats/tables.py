@@ -25,6 +25,9 @@ _HINTS = {
     "annotator": re.compile("(annotator|rater|coder|labell?er)(id|no|number|name)?"),
     "type": re.compile("type"),
 }
+# A column of just such a name may as well hold the text, or say whose turn it is.
+_VAGUE = ("turn", "utterance", "message")
+_NUMBER_OR_ID = re.compile(r"(?=\D*\d)[\w.:#/-]+")
 
 
 @dataclass
@@ -70,15 +73,24 @@ class _Draft:
 def parse_table(header: Row, rows: Iterable[Row], layout: Layout, source: str) -> Assigned:
     """The dialogues in the order of their first rows, each with its rows in the table's order."""
     columns = find_columns(header, layout, source)
-    table = _Table(header, columns, Roles(layout), source)
+    rows = list(rows)
+    table = _Table(header, rows, columns, Roles(layout), source)
     for count, (row, cells) in enumerate(read_lines(header, columns, rows, layout, source), 1):
         check_row_count(count, source)
         table.add(row, cells)
     return table.finished()
 
 
+def _cells_under(name: str, position: int, rows: list[Row]) -> set[str]:
+    """Without blanks and repeated headers."""
+    cells = (row.cell(position) for row in rows)
+    return {str(cell).strip() for cell in cells if cell is not None} - {"", "nan", name}
+
+
 class _Table:
-    def __init__(self, header: Row, columns: dict[str, int], roles: Roles, source: str) -> None:
+    def __init__(
+        self, header: Row, rows: list[Row], columns: dict[str, int], roles: Roles, source: str
+    ) -> None:
         self._names, self._columns, self._roles, self._source = header.names, columns, roles, source
         self._width = 1 + max(n for n, name in enumerate(self._names) if name)
         self._others = {
@@ -88,8 +100,15 @@ class _Table:
             hint: n
             for hint, pattern in _HINTS.items()
             for name, n in reversed(self._others.items())
-            if pattern.fullmatch(name_key(name))
+            if pattern.fullmatch(key := name_key(name))
+            and (
+                key not in _VAGUE or all(map(_NUMBER_OR_ID.fullmatch, _cells_under(name, n, rows)))
+            )
         }
+        # Without ids, annotators' rows of one post and reply are known by their texts.
+        self._by_texts = (
+            "annotator" in self._hints and "dialogue" not in columns and "seeker" in columns
+        )
         self._marks = MESSAGE_MARKS | (EXAMPLE_MARKS if "seeker" in columns else {})
         self._marked = {
             k: n for name, n in self._others.items() if (k := name.lower()) in self._marks
@@ -99,7 +118,8 @@ class _Table:
 
     def add(self, row: Row, cells: dict[str, str]) -> None:
         place = f"{self._source}, {row.place}"
-        draft = self._drafts.setdefault(cells["dialogue"], _Draft(place))
+        texts = self._by_texts and not row.hidden and repr((cells["seeker"], cells["supporter"]))
+        draft = self._drafts.setdefault(texts or cells["dialogue"], _Draft(place))
         draft.hidden &= row.hidden
         if situation := parse_text(cells.get("situation", ""), f"{place}, situation"):
             draft.state("situation", situation, row, self._source)
@@ -165,7 +185,8 @@ class _Table:
 
     def _say(self, draft: _Draft, row: Row, utterance: Utterance) -> bool:
         """Whether it is new. People do repeat themselves, but not under the same turn's number."""
-        turn, annotator = self._hint(row, "turn"), self._hint(row, "annotator")
+        turn = "only" if self._by_texts else self._hint(row, "turn")
+        annotator = self._hint(row, "annotator")
         if turn or annotator:
             here = len(draft.utterances), row.place, annotator
             key = turn, utterance.speaker, utterance.text
