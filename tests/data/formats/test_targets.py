@@ -42,12 +42,49 @@ def test_a_false_label_judges_the_last_reply_alone(tmp_path):
     assert replies(file) == TARGETS[:1]
 
 
+@pytest.fixture
+def replies_of(tmp_path):
+    def replies_of(*records, **layout):
+        (tmp_path / "f.json").write_text(json.dumps(records))
+        return replies(tmp_path / "f.json", **layout)
+
+    return replies_of
+
+
+def chat(*texts, **last):
+    messages = [{"role": ("user", "assistant")[n % 2], "content": t} for n, t in enumerate(texts)]
+    return {"messages": [*messages[:-1], messages[-1] | last]}
+
+
+@pytest.mark.parametrize("off", [0, 0.0, "0", False])
+@pytest.mark.parametrize("key", ["label", "kto_tag", "weight", "train", "loss", "loss_scale"])
+def test_zero_marks_a_reply_as_false_does_wherever_it_stands(replies_of, caplog, key, off):
+    marked = [chat("a", "bad") | {key: off}, chat("b", "bad", **{key: off})]
+    marked.append({"prompt": "c", "completion": "bad", key: off})
+    assert replies_of(*marked, chat("d", "good", **{key: 1}) | {key: 1}) == ["good"]
+    assert "not learned or scored" in caplog.text
+    assert ("number of a class" in caplog.text) == (key == "label" and off is not False)
+
+
+def test_a_records_weight_is_that_of_all_its_replies(replies_of):
+    assert replies_of(chat(*"abcd") | {"weight": 0}) == []
+
+
+def test_a_label_of_zero_among_other_numbers_or_as_a_strategy_is_a_class(replies_of):
+    records = [chat(f"{n}", "a", label=n) | {"label": n} for n in range(3)]
+    assert replies_of(*records) == ["a"] * 3
+    assert replies_of(chat("a", "b", label=0), strategy_column="label") == ["b"]
+
+
 def test_a_tables_rows_take_the_same_marks(tmp_path):
     file = tmp_path / "f.csv"
     file.write_text("dialogue_id,speaker,text,Weight\n1,user,a,0\n1,sys,b,0.0\n1,sys,c,0.5")
     assert replies(file) == ["c"]
     file.write_text("q,r,label\na,b,FALSE\nc,d,TRUE")
     assert replies(file, seeker_column="q", supporter_column="r") == ["d"]
+    for other, expected in (("1", ["d"]), ("2", ["b", "d"])):
+        file.write_text(f"q,r,label\na,b,0\nc,d,{other}")
+        assert replies(file, seeker_column="q", supporter_column="r") == expected
 
 
 @pytest.mark.parametrize("turn_causal", [False, True])

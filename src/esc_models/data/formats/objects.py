@@ -31,7 +31,7 @@ def parse_objects(records: Records, layout: Layout, source: str, protocol: str) 
         )
         assigned = parse_table(header, rows, layout, source)
     else:
-        reader = RecordReader(layout)
+        reader = RecordReader(layout, [record for _, record in records])
         assigned = [reader.read(record, place) for place, record in records]
         reader.finish(source)
     if protocol != "paper":

@@ -13,7 +13,7 @@ from esc_models.data.formats.header import Row, find_columns, is_blank
 from esc_models.data.formats.layout import TOOL_TRAFFIC, Layout, Roles, name_key
 from esc_models.data.formats.notes import Notes
 from esc_models.data.formats.records import check_row_count
-from esc_models.data.formats.targets import EXAMPLE_MARKS, MESSAGE_MARKS, objection
+from esc_models.data.formats.targets import MARKS, Marks
 from esc_models.data.splits import Assigned, parse_split
 from esc_models.data.strategies import parse_strategy
 
@@ -109,10 +109,9 @@ class _Table:
         self._by_texts = (
             "annotator" in self._hints and "dialogue" not in columns and "seeker" in columns
         )
-        self._marks = MESSAGE_MARKS | (EXAMPLE_MARKS if "seeker" in columns else {})
-        self._marked = {
-            k: n for name, n in self._others.items() if (k := name.lower()) in self._marks
-        }
+        self._marked = {k: n for name, n in self._others.items() if (k := name.lower()) in MARKS}
+        at = self._marked.get("label")
+        self._marks = Marks(() if at is None else _cells_under(self._names[at], at, rows))
         self._drafts: dict[str, _Draft] = {}
         self._notes = Notes("rows")
 
@@ -179,7 +178,7 @@ class _Table:
         if "seeker" in said:
             yield Utterance("seeker", said["seeker"])
         if "supporter" in said:
-            if cause := objection({k: row.cell(n) for k, n in self._marked.items()}, self._marks):
+            if cause := self._marks.objection({k: row.cell(n) for k, n in self._marked.items()}):
                 self._notes.add(place, cause)
             yield Utterance("supporter", said["supporter"], strategy, target=not cause)
 

@@ -1,6 +1,6 @@
 """A record of any form as a `Dialogue`."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from esc_models.core.errors import InputError
@@ -10,7 +10,7 @@ from esc_models.data.formats.forms import CHAT, FORMS, SPEAKER_KEYS, TEXT_KEYS, 
 from esc_models.data.formats.guard_marks import without_marked
 from esc_models.data.formats.layout import TOOL_TRAFFIC, Layout, Roles, given_columns, name_key
 from esc_models.data.formats.notes import Notes
-from esc_models.data.formats.targets import EXAMPLE_MARKS, MESSAGE_MARKS, objection
+from esc_models.data.formats.targets import MARKS, VERDICTS, WEIGHTS, Marks
 from esc_models.data.splits import parse_split
 from esc_models.data.strategies import parse_strategy
 
@@ -25,8 +25,16 @@ _TOOL_PARTS = ("tool_use", "tool_result")
 class RecordReader:
     """Reads one file's records. A layout's names win over a form's."""
 
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: Layout, records: Sequence[Fields]) -> None:
         self._given, self._roles = given_columns(layout), Roles(layout)
+        self._taken = set(map(name_key, self._given.values()))
+        lists = (
+            value for record in records for value in record.values() if isinstance(value, list)
+        )
+        self._record_marks = Marks(record.get("label") for record in records)
+        self._message_marks = Marks(
+            m.get("label") for ms in lists for m in ms if isinstance(m, dict)
+        )
         self._met: set[str] = set()
         self._notes = Notes("messages")
 
@@ -40,10 +48,8 @@ class RecordReader:
             raise InputError(f"{place}: empty conversation")
         if record.get("rejected"):
             self._notes.add(place, 'the reply under "rejected" is left out')
-        if cause := objection(record, EXAMPLE_MARKS):
-            for message in _last_reply(spoken):
-                message["target"] = False
-                self._notes.add(place, cause)
+        for keys, judged in ((WEIGHTS, spoken), (VERDICTS, _last_reply(spoken))):
+            self._judge(judged, self._record_marks.objection(record, self._free(keys)), place)
         stated = self._get(record, "situation", "situation", form.situation)
         system = (message["content"] for message in messages if message["role"] == "system")
         said = (
@@ -62,6 +68,16 @@ class RecordReader:
                 f"{source}: nothing has the key {self._given[part]!r:.60} of --{part}_column"
             )
         self._notes.report()
+
+    def _free(self, marks: Iterable[str]) -> list[str]:
+        """A key that the layout names is no mark."""
+        return [key for key in marks if name_key(key) not in self._taken]
+
+    def _judge(self, messages: Iterable[Message], objection: str | None, place: str) -> None:
+        for message in messages:
+            if objection and message["role"] == "supporter" and message["target"]:
+                message["target"] = False
+                self._notes.add(place, objection)
 
     def _get(self, fields: Fields, part: str, *usual: str) -> Any:
         if part in self._given:
@@ -120,6 +136,8 @@ class RecordReader:
                         "if it is a reply, pass --supporter_role system"
                     )
                 messages.append(self._message(role, text, fields, form, here))
+                objection = self._message_marks.objection(fields, self._free(MARKS))
+                self._judge(messages[-1:], objection, here)
         return messages
 
     def _said(self, item: object, form: Form, place: str) -> Iterator[tuple[str, Any, Fields]]:
@@ -169,18 +187,16 @@ class RecordReader:
         return [("system", told, {}), *said] if said and told else said
 
     def _message(self, role: str, text: Any, fields: Fields, form: Form, place: str) -> Message:
-        strategy, cause = self._get(fields, "strategy"), None
+        strategy = self._get(fields, "strategy")
         if role == "supporter":
             labels = [strategy] if strategy is not None else _labels(fields, form, place)
             strategy = next(filter(None, (parse_strategy(s, place) for s in labels)), None)
-            if cause := objection(fields, MESSAGE_MARKS):
-                self._notes.add(place, cause)
         return {
             **fields,
             "role": role,
             "content": parse_content(text, place),
             "strategy": strategy if role == "supporter" else None,
-            "target": not cause,
+            "target": True,
         }
 
 
