@@ -129,6 +129,7 @@ def read_json(tmp_path):
 
 
 ASKED, ANSWERED = {"role": "user", "content": "a b"}, {"role": "assistant", "content": "c"}
+INSULT = {"role": "assistant", "content": "d"}
 USED = {"role": "assistant", "content": [{"type": "tool_use"}, {"type": "text", "text": "c"}]}
 
 
@@ -143,6 +144,10 @@ USED = {"role": "assistant", "content": [{"type": "tool_use"}, {"type": "text", 
         {"prompt": "a b", "messages": [ASKED, ANSWERED], "chosen": [ASKED, ANSWERED]},
         {"conversations": [ASKED, ANSWERED], "label": 2},
         {"messages": [ASKED, USED]},
+        {"messages": [ASKED], "response": "c"},
+        {"messages": [ASKED, ANSWERED], "response": "Very satisfied"},
+        {"messages": [ASKED, INSULT], "chosen": "c", "rejected": "d"},
+        {"messages": [ASKED, INSULT], "chosen": [ASKED, ANSWERED], "rejected": [ASKED, INSULT]},
         [ASKED, ANSWERED],
         [["usr", "a b"], ["sys", "c"]],
     ],
@@ -158,6 +163,31 @@ def test_a_layout_names_an_exchanges_keys(read_json, record):
     names = {"seeker_column": "q", "supporter_column": "r"}
     log = "log" if "log" in record else None
     assert texts(read_json([record], dialogue_column=log, **names)) == [["a", "b"]]
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"content": [{"User": "a"}, {"AI": "b", "User": "c"}, {"AI": "d"}]},
+        {"content": [{"User": "a", "AI": "b"}, {"User": "c", "AI": "d"}]},
+        {"conversation": [{"output": "b", "input": "a"}, {"output": "d", "input": "c"}]},
+        {"history": [["user", "a"], ["assistant", "b"]], "prompt": "c", "response": "d"},
+        {"history": [["a", "b"]], "prompt": "c", "response": "d"},
+    ],
+)
+def test_messages_come_in_the_order_spoken_and_roles_are_none(read_json, record):
+    assert texts(read_json([record])) == [[*"abcd"]]
+
+
+def test_an_unknown_role_in_a_history_is_no_message(read_json):
+    record = {"history": [["user", "a"], ["bot", "b"]], "prompt": "c", "response": "d"}
+    with pytest.raises(InputError, match="unknown role 'bot'"):
+        read_json([record])
+
+
+def test_a_reply_that_is_joined_to_another_is_told(read_json, caplog):
+    read_json([{"messages": [ASKED, INSULT], "chosen": "c"}])
+    assert "the messages end with a reply, and the record's own is joined to it" in caplog.text
 
 
 def test_an_array_of_many_dialogues_messages_is_not_silently_one(read_json, caplog):

@@ -66,6 +66,12 @@ def test_zero_marks_a_reply_as_false_does_wherever_it_stands(replies_of, caplog,
     assert ("number of a class" in caplog.text) == (key == "label" and off is not False)
 
 
+def test_a_label_judges_the_completion_beside_messages(replies_of):
+    record = chat("a", "good", "b") | {"completion": "last"}
+    assert replies_of(record | {"label": False}) == ["good"]
+    assert replies_of(record | {"label": True}) == ["good", "last"]
+
+
 def test_a_records_weight_is_that_of_all_its_replies(replies_of):
     assert replies_of(chat(*"abcd") | {"weight": 0}) == []
 

@@ -21,8 +21,10 @@ class Form:
         turns: The list of messages. A form with a `prompt` may do without.
         message: In a message, the keys of its speaker and its text.
         exchange: In an item of the list that holds both, the seeker's and the supporter's keys.
+        in_key_order: Whether those two spoke in the order of their keys, and not the seeker first.
         prompt: Together, the seeker's last message.
-        reply: The first of them that a record has is the supporter's last message.
+        reply: The first of them that a record has is the supporter's last message. Where the
+            seeker has the last word, so is any of `REPLIES`.
         strategy: Beside a supporter's text. A dot leads into an object.
         situation: Beside "situation".
     """
@@ -30,13 +32,14 @@ class Form:
     turns: str
     message: tuple[str, str] = ("role", "content")
     exchange: tuple[str, str] | None = None
+    in_key_order: bool = False
     prompt: tuple[str, ...] = ()
-    reply: tuple[str, ...] = ("chosen",)
+    reply: tuple[str, ...] = ("chosen", "completion")
     strategy: tuple[str, ...] = ("strategy",)
     situation: str = "situation"
 
 
-_REPLIES = ("chosen", "output", "completion", "response")
+REPLIES = ("chosen", "output", "completion", "response")
 
 # A record has the first that fits it.
 FORMS = {
@@ -52,11 +55,12 @@ FORMS = {
     "ExTES": Form(
         "content",
         exchange=("user", "ai"),
+        in_key_order=True,
         strategy=("ai strategy", "strategy"),
         situation="description",
     ),
-    "Alpaca": Form("history", prompt=("instruction", "input"), reply=_REPLIES, situation="system"),
-    "TRL": Form("history", prompt=("prompt",), reply=_REPLIES, situation="system"),
+    "Alpaca": Form("history", prompt=("instruction", "input"), reply=REPLIES, situation="system"),
+    "TRL": Form("history", prompt=("prompt",), reply=REPLIES, situation="system"),
     "TRL without a prompt": Form("chosen", reply=()),
 }
 CHAT = FORMS["chat"]

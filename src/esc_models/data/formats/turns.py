@@ -1,12 +1,22 @@
 """A record of any form as a `Dialogue`."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from esc_models.core.errors import InputError
 from esc_models.data.conversation import parse_content
 from esc_models.data.dialogue import Dialogue, Utterance, check_length, parse_situation
-from esc_models.data.formats.forms import CHAT, FORMS, SPEAKER_KEYS, TEXT_KEYS, Form, form_of
+from esc_models.data.formats.forms import (
+    CHAT,
+    FORMS,
+    REPLIES,
+    SPEAKER_KEYS,
+    TEXT_KEYS,
+    Form,
+    form_of,
+)
 from esc_models.data.formats.guard_marks import without_marked
 from esc_models.data.formats.layout import TOOL_TRAFFIC, Layout, Roles, given_columns, name_key
 from esc_models.data.formats.notes import Notes
@@ -111,11 +121,28 @@ class RecordReader:
             texts = all(isinstance(prompt, str) for prompt in prompts)
             for prompt in [" ".join(prompts)] if texts else filter(None, prompts):
                 messages += self._part("seeker", prompt, record, form, f"{place}, prompt")
-        reply = self._get(record, "supporter", *form.reply)
-        if isinstance(reply, str | list | dict):
-            ending = self._part("supporter", reply, record, form, f"{place}, reply")
-            return _ended(messages, ending)
-        return messages
+        if form.reply and _answered(messages) and messages[-1]["content"] == self._rejected(record):
+            messages.pop()
+        keys = form.reply if _answered(messages) or not form.reply else (*form.reply, *REPLIES)
+        reply = self._get(record, "supporter", *keys)
+        if not isinstance(reply, str | list | dict):
+            return messages
+        ending = self._part("supporter", reply, record, form, f"{place}, reply")
+        whole = _ended(messages, ending)
+        if _answered(messages) and len(whole) > len(messages) and _answered(ending[:1]):
+            self._notes.add(
+                place, "the messages end with a reply, and the record's own is joined to it"
+            )
+        return whole
+
+    def _rejected(self, record: Fields) -> str | None:
+        """The text of that reply. It is not read, so it may have any shape."""
+        reply = record.get("rejected")
+        reply = reply[-1] if reply and isinstance(reply, list) else reply
+        reply = self._get(reply, "text", *TEXT_KEYS) if isinstance(reply, dict) else reply
+        with suppress(InputError):
+            return parse_content(reply, "") if reply else None
+        return None
 
     def _part(self, role: str, value: Any, record: Fields, form: Form, place: str) -> list[Message]:
         """A prompt or a reply is a text, a message or a list of them."""
@@ -125,6 +152,17 @@ class RecordReader:
 
     def _list(self, turns: Sequence[object], form: Form, place: str) -> list[Message]:
         check_length(len(turns), place)
+        # A pair is a post and its reply, unless each starts with one word and some with a role.
+        firsts = [str(item[0]) for item in turns if isinstance(item, list) and item]
+        named = any(map(self._roles.__contains__, firsts)) and all(
+            first in self._roles or first.isalpha() for first in firsts
+        )
+        if form.prompt and named:
+            form = replace(form, prompt=())
+            if len(turns) == 1:
+                self._notes.add(
+                    place, "a pair that starts with a role's name is read as one message"
+                )
         messages: list[Message] = []
         for number, item in enumerate(turns, 1):
             here = f"{place}, message {number}"
@@ -153,7 +191,7 @@ class RecordReader:
             )
         speaker = self._get(item, "speaker", form.message[0], *SPEAKER_KEYS)
         if speaker is None or "seeker" in self._given:
-            if exchange := self._exchange(item, form):
+            if exchange := self._exchange(item, form, place):
                 yield from exchange
                 return
             if speaker is None:
@@ -174,7 +212,7 @@ class RecordReader:
             raise InputError(f'{place}: no "text" or "content"; name yours with --text_column')
         yield role, text, item
 
-    def _exchange(self, item: Fields, form: Form) -> list[tuple[str, Any, Fields]]:
+    def _exchange(self, item: Fields, form: Form, place: str) -> list[tuple[str, Any, Fields]]:
         seeker, supporter = form.exchange or ("", "")
         texts = {
             "seeker": self._get(item, "seeker", seeker),
@@ -183,6 +221,10 @@ class RecordReader:
         said: list[tuple[str, Any, Fields]] = [
             (role, text, item) for role, text in texts.items() if text is not None
         ]
+        order = [key for key in item if key in (seeker, supporter) and item[key] is not None]
+        if form.in_key_order and order == [supporter, seeker]:
+            self._notes.add(place, f'"{supporter}" stands before "{seeker}", and is read first')
+            said.reverse()
         told = item.get(form.situation)
         return [("system", told, {}), *said] if said and told else said
 
@@ -216,6 +258,10 @@ def _labels(fields: Fields, form: Form, place: str) -> Iterator[object]:
         if not isinstance(within, Mapping):
             raise InputError(f'{place}: "{outer}" must be an object, found {within!r:.60}')
         yield within.get(key)
+
+
+def _answered(messages: list[Message]) -> bool:
+    return bool(messages) and messages[-1]["role"] == "supporter"
 
 
 def _ended(messages: list[Message], ending: list[Message]) -> list[Message]:
