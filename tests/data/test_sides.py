@@ -32,8 +32,8 @@ def held(train, learned=None):
     return {dialogue.id for dialogue in hold_out({"train": train}, learned)["validation"]}
 
 
-def digest(n):
-    said = f"seeker\0ihavenotsleptwellsinceday{n}\0supporter\0why\0"
+def digest(n, then=""):
+    said = f"seeker\0ihavenotsleptwellsinceday{n}\0{then}"
     return int(hashlib.sha256(said.encode()).hexdigest()[:16], 16)
 
 
@@ -63,6 +63,13 @@ def test_where_all_fall_on_one_side_the_nearest_crosses_over(low):
     assert held(log(numbers)) == set(map(str, numbers[:2] if low else numbers[:1]))
 
 
+def test_the_answers_to_one_post_stay_on_one_side():
+    posts = {str(n): f"I have not slept well since day {n}." for n in range(60)}
+    train = [talk(post, f"Answer {n}.", id=id) for id, post in posts.items() for n in range(15)]
+    sides = hold_out({"train": train})
+    assert not {d.id for d in sides["train"]} & {d.id for d in sides["validation"]}
+
+
 def test_a_few_dialogues_with_one_opening_are_still_divided():
     assert 1 <= len(held(log(range(4), FORM))) <= 3
 
@@ -70,15 +77,16 @@ def test_a_few_dialogues_with_one_opening_are_still_divided():
 def test_a_record_has_one_digest_for_all_up_to_the_last_reply():
     [dialogue] = log([7])
     thanked = talk(*(u.text for u in dialogue.utterances), "Thanks.")
-    assert Learned.of([thanked, talk("Never answered.")]).digests == {digest(7)}
+    assert Learned.of([thanked, talk("Never answered.")]).digests == {digest(7, "supporter\0why\0")}
     assert Learned.of([grown(dialogue)]).unseen([dialogue]) == [dialogue]
 
 
 @pytest.mark.parametrize("start", [GREETING, FORM])
-def test_a_learned_greeting_takes_only_its_own_reply_from_others(start):
-    left, *others = Learned.of([talk(*start)]).unseen([talk(*start), *log(range(12), start)])
+@pytest.mark.parametrize("count", [2, 8, 12])
+def test_a_learned_greeting_takes_only_its_own_reply_from_others(start, count):
+    left, *others = Learned.of([talk(*start)]).unseen([talk(*start), *log(range(count), start)])
     assert left is None
-    assert [[e.reply for e in cut_examples(d, "merged")] for d in others] == [["Why?"]] * 12
+    assert [[e.reply for e in cut_examples(d, "merged")] for d in others] == [["Why?"]] * count
 
 
 def test_what_a_base_has_learned_is_trained_on_and_not_held_out():

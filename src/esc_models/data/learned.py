@@ -1,5 +1,6 @@
 """Which dialogues a model has learned, known by their digests."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -36,22 +37,27 @@ class Learned:
     def unseen(self, dialogues: Sequence[Dialogue]) -> list[Dialogue | None]:
         """Each dialogue, or None if it was learned, as it is or before it grew.
 
-        Where a learned one is no more than a greeting that this one shares, the two cannot be
-        told apart. Then only the shared replies stop being targets.
+        A learned one that is no more than a greeting, or that these go on from in several ways,
+        cannot be told from what they merely share. Then only the shared replies stop being targets.
         """
         if not self.digests:
             return list(dialogues)
-        lengths = map(self._length_known, dialogues)
+        found = list(map(self._known, dialogues))
+        ways = Counter(step[0] for step in {step for _, step in found} if len(step) > 1)
         return [
-            None if known and known >= opening.length else _from_message(dialogue, known)
-            for dialogue, known, opening in zip(
-                dialogues, lengths, openings(dialogues), strict=True
+            None
+            if known >= max(opening.length, 1) and (len(step) == 1 or ways[step[0]] == 1)
+            else _from_message(dialogue, known)
+            for dialogue, (known, step), opening in zip(
+                dialogues, found, openings(dialogues), strict=True
             )
         ]
 
-    def _length_known(self, dialogue: Dialogue) -> int:
-        digests = enumerate(running_digests(dialogue))
-        return max((length for length, digest in digests if digest in self.digests), default=0)
+    def _known(self, dialogue: Dialogue) -> tuple[int, tuple[int, ...]]:
+        """How many of its messages were learned, and the digests up to there and to the next."""
+        digests = running_digests(dialogue)
+        known = max((n for n, digest in enumerate(digests) if digest in self.digests), default=0)
+        return known, tuple(digests[known : known + 2])
 
 
 def _from_message(dialogue: Dialogue, start: int) -> Dialogue:

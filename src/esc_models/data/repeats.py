@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from esc_models.data.dialogue import Dialogue
+from esc_models.data.dialogue import Dialogue, Utterance
 
 # Of the seeker's words, since a service may greet everyone alike at any length. In UTF-8, so that
 # fewer Chinese characters will do.
@@ -17,7 +17,10 @@ _MOST_SEQUELS = 10
 
 
 class Opening(NamedTuple):
-    """A dialogue's first `length` messages."""
+    """A dialogue's first `length` messages.
+
+    The digest leaves out the reply that ends them, so several answers to one post share it.
+    """
 
     length: int
     digest: int
@@ -59,17 +62,26 @@ def openings(dialogues: Sequence[Dialogue]) -> list[Opening]:
 
 
 def _possible_openings(dialogue: Dialogue) -> list[Opening]:
-    lengths, said, last = [], 0, len(dialogue.utterances)
-    for length, utterance in enumerate(dialogue.utterances, 1):
+    digests, found, said = running_digests(dialogue), [], 0
+    last, is_asked = Opening(len(digests) - 1, digests[-1]), False
+    for before, utterance in enumerate(dialogue.utterances):
         if utterance.speaker == "seeker":
             said += len(_words(utterance.text).encode())
-            continue
-        last = length
-        if said >= _OPENING_BYTES:
-            lengths.append(length)
-            said = 0
-    digests = running_digests(dialogue)
-    return [Opening(length, digests[length]) for length in sorted({*lengths, last})]
+        elif is_asked:
+            last = Opening(before + 1, digests[before])
+            if said >= _OPENING_BYTES:
+                found.append(last)
+                said = 0
+        is_asked = utterance.speaker == "seeker"
+    return found if last in found[-1:] else [*found, last]
+
+
+def is_brief(messages: Iterable[Utterance]) -> bool:
+    """Whether the seeker says too little in them to tell one dialogue from another."""
+    return (
+        sum(len(_words(u.text).encode()) for u in messages if u.speaker == "seeker")
+        < _OPENING_BYTES
+    )
 
 
 def _words(text: str) -> str:
