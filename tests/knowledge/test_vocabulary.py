@@ -1,3 +1,5 @@
+from itertools import cycle
+
 import pytest
 
 from esc_models.data.corpus import read_corpus
@@ -7,13 +9,24 @@ from esc_models.models.ectg.graph.learning import learn_graph
 
 
 def said(*texts, concepts=()):
-    speakers = zip(("seeker", "supporter"), texts, strict=False)
+    speakers = zip(cycle(("seeker", "supporter")), texts, strict=False)
     return Dialogue(tuple(Utterance(*message, concepts=concepts) for message in speakers))
 
 
 def test_a_term_needs_three_dialogues_and_copies_or_repeats_count_once():
     dialogues = [said("dog vet", "vet vet"), said("Dog, vet!", "vet vet"), said("a dog vet")]
     assert shared_terms([*dialogues, said("my dog")], lambda u: u.text.split()) == {"dog"}
+
+
+@pytest.mark.parametrize("first", ["herpes", "I found out last week that it is herpes"])
+def test_one_conversations_turns_count_once(first):
+    texts = [first, "Oh.", "Yes.", "And?", "No.", "Well."]
+    assert not shared_terms([said(*texts[:n]) for n in (2, 4, 6)], lambda u: u.text.split())
+
+
+def test_the_answers_to_one_post_count_once():
+    answers = [said("I found out last week what it is", f"herpes {n}") for n in range(3)]
+    assert not shared_terms(answers, lambda u: u.text.split())
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from dataclasses import replace
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
@@ -18,11 +19,13 @@ from esc_models.data.corpora.sample import (
     SAMPLE_EMPATHETIC,
 )
 from esc_models.data.dialogue import Dialogue
+from esc_models.data.folding import fold_turns
 from esc_models.data.formats.folders import files_in
 from esc_models.data.formats.layout import Layout, SessionLayout
 from esc_models.data.formats.sources import Parts, read_dataset, read_file
 from esc_models.data.learned import Learned
 from esc_models.data.protocols import check_protocol, cut_examples
+from esc_models.data.repeats import openings
 from esc_models.data.sides import held_positions
 from esc_models.data.splits import SPLITS, fingerprint, split_of_file
 from esc_models.data.strategies import usual_spellings
@@ -155,17 +158,38 @@ def _gather(parts: Parts, source: str) -> Corpus:
     if blank := sum(not u.text for u in utterances):
         logger.warning("%s: blank messages left out: %d", source, blank)
     spellings = usual_spellings((u.strategy for u in utterances if u.text and u.strategy), source)
+    read = {split: [_tidied(d, spellings) for d in each] for split, each in corpus.items() if each}
     return {
-        split: [_finished(d, f"{split}-{n}", spellings) for n, d in enumerate(dialogues)]
-        for split, dialogues in corpus.items()
-        if dialogues
+        split: [replace(dialogue, id=f"{split}-{n}") for n, dialogue in enumerate(dialogues)]
+        for split, dialogues in _folded(read, source).items()
     }
 
 
-def _finished(dialogue: Dialogue, id: str, spellings: dict[str, str]) -> Dialogue:
+def _tidied(dialogue: Dialogue, spellings: dict[str, str]) -> Dialogue:
     utterances = (
         replace(u, strategy=spellings[u.strategy]) if u.strategy in spellings else u
         for u in dialogue.utterances
         if u.text
     )
-    return replace(dialogue, id=id, utterances=tuple(utterances))
+    return replace(dialogue, utterances=tuple(utterances))
+
+
+def _folded(records: Corpus, source: str) -> Corpus:
+    corpus = {split: fold_turns(dialogues) for split, dialogues in records.items()}
+    if corpus == records:
+        return records
+    logger.warning(
+        "%s: some records repeat another's turns, so each such reply is learned or scored once; "
+        "records folded into a longer one: %d",
+        source,
+        sum(map(len, records.values())) - sum(map(len, corpus.values())),
+    )
+    starts = ({opening.digest for opening in openings(each)} for each in corpus.values())
+    if torn := sum(n > 1 for n in Counter(chain.from_iterable(starts)).values()):
+        logger.warning(
+            "%s: conversations with records in several splits: %d; the scores may be of replies "
+            "that were learned, so split by conversation",
+            source,
+            torn,
+        )
+    return corpus

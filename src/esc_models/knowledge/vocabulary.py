@@ -1,7 +1,7 @@
 """Which words of a corpus may go into a checkpoint, which is made to be handed on."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cache
@@ -10,7 +10,7 @@ import simplemma
 
 from esc_models.core.locks import LOADING
 from esc_models.data.dialogue import Dialogue, Utterance
-from esc_models.data.repeats import group_copies
+from esc_models.data.repeats import openings, running_digests
 from esc_models.knowledge.words import is_content
 
 MIN_DIALOGUES = 3
@@ -23,12 +23,20 @@ _WORD_IN_PLACE = re.compile(r"(?P<opens>(?:^|[.!?])\W*)?(?P<word>\w+)?")
 def shared_terms(
     dialogues: Sequence[Dialogue], terms_of: Callable[[Utterance], Iterable[str]]
 ) -> set[str]:
-    """The terms that at least `MIN_DIALOGUES` dialogues have. Copies of one count once."""
-    tally: Counter[str] = Counter()
-    for group in group_copies(dialogues):
-        said = (utterance for position in group for utterance in dialogues[position].utterances)
-        tally.update({term for utterance in said for term in terms_of(utterance)})
-    return {term for term, count in tally.items() if count >= MIN_DIALOGUES}
+    """The terms that at least `MIN_DIALOGUES` dialogues have.
+
+    Those with one opening count once, as copies and a conversation's branches do. So does a
+    message that stands in several after the same words.
+    """
+    starts, places = defaultdict(set), defaultdict(set)
+    for dialogue, opening in zip(dialogues, openings(dialogues), strict=True):
+        for utterance, place in zip(
+            dialogue.utterances, running_digests(dialogue)[1:], strict=True
+        ):
+            for term in terms_of(utterance):
+                starts[term].add(opening.digest)
+                places[term].add(place)
+    return {term for term in starts if min(len(starts[term]), len(places[term])) >= MIN_DIALOGUES}
 
 
 def impersonal_in(dialogues: Iterable[Dialogue]) -> Callable[[str], bool]:
