@@ -36,6 +36,16 @@ def test_names_and_numbers_are_known_even_in_lower_case(term):
     assert not impersonal_in([said(term)])(term)
 
 
+@pytest.mark.parametrize("case", [str.lower, str.upper])
+def test_a_first_name_passes_only_as_an_everyday_word_or_after_articles(case):
+    names = ["maria", "matt", "tony", "wei", "sally", "terry", "ken", "jack", "rob", "max"]
+    words = ["will", "hope", "may", "mark"]
+    is_impersonal = impersonal_in([said(case(f"i talked to {n} about it")) for n in names + words])
+    assert list(filter(is_impersonal, names + words)) == words
+    assert impersonal_in([said("the jack broke", "buy a jack")])("jack")
+    assert not impersonal_in([said("the jack broke, so jack left and i miss jack")])("jack")
+
+
 def test_capitals_tell_a_name_from_the_word_that_is_spelled_alike():
     assert impersonal_in([said("I paid the bill. Bill after bill comes.")])("bill")
     assert not impersonal_in([said("I told Bill of the bill, and Bill left.")])("bill")

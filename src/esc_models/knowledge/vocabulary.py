@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 
 import simplemma
 
@@ -15,6 +16,9 @@ from esc_models.knowledge.words import is_content
 
 MIN_DIALOGUES = 3
 
+# Model-written: the first names that the dictionaries take for words, other than everyday words.
+_FIRST_NAMES = frozenset(Path(__file__).with_name("first_names.txt").read_text("utf-8").split())
+_AFTER_ARTICLE = re.compile(r"\b(?:an?|the) (\w+)", re.IGNORECASE)
 _WORD = re.compile(r"\w+")
 _WORD_OR_MARKS = re.compile(r"\w+|[^\w\s]+")
 _WORD_IN_PLACE = re.compile(r"(?P<opens>(?:^|[.!?])\W*)?(?P<word>\w+)?")
@@ -42,12 +46,15 @@ def shared_terms(
 def impersonal_in(dialogues: Iterable[Dialogue]) -> Callable[[str], bool]:
     """A test that a term has no name or number, however many dialogues have that.
 
-    Dictionaries tell "priya" from a word, and the corpus's capitals tell "Bill" from "bill".
+    Dictionaries tell "priya" from a word, and the corpus's capitals tell "Bill" from "bill". A first
+    name that they have as a rare word must mostly follow an article, as in "the jack".
     """
     small: Counter[str] = Counter()
     capital: Counter[str] = Counter()
+    as_noun: Counter[str] = Counter()
     opening: set[str] = set()
     for text in (u.text for dialogue in dialogues for u in dialogue.utterances):
+        as_noun.update(_AFTER_ARTICLE.findall(text))
         for match in _WORD_IN_PLACE.finditer(text):
             word = match["word"] or ""
             if word.islower():
@@ -63,6 +70,8 @@ def impersonal_in(dialogues: Iterable[Dialogue]) -> Callable[[str], bool]:
             return False
         if not is_content(word):
             return True
+        if word in _FIRST_NAMES and 2 * as_noun[word] <= small[word]:
+            return False
         if word in opening and not small[word] and _tag(word.title()).startswith("NNP"):
             return False
         return capital[word] <= small[word] and _is_common_word(word)
