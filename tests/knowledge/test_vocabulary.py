@@ -2,7 +2,8 @@ from itertools import cycle
 
 import pytest
 
-from esc_models.data.corpus import read_corpus
+from esc_models.data.corpora.sample import EMPATHETIC_SAMPLE
+from esc_models.data.corpus import open_corpus, read_corpus
 from esc_models.data.dialogue import Dialogue, Utterance
 from esc_models.knowledge.vocabulary import impersonal_in, redacted, shared_terms
 from esc_models.models.ectg.graph.learning import learn_graph
@@ -63,6 +64,12 @@ def test_the_graph_has_no_name_and_no_word_of_one_dialogue():
     shared = [said(f"{whose} dog bit Priya.", "The vet, Priya?") for whose in ("My", "Our", "Her")]
     copies = [said("My abortion.", "The clinic?")] * 5
     assert learn_graph(shared + copies + [said("?", "?")] * 200, None).concepts == ["dog", "vet"]
+
+
+def test_the_samples_topics_stand_in_enough_dialogues_for_its_graph():
+    graph = learn_graph(open_corpus(EMPATHETIC_SAMPLE, "merged")["train"], None)
+    topics = "baby car cat guilty lonely neighbor promotion puppy race restaurant storm vacation"
+    assert {*topics.split()} <= {*graph.concepts}
 
 
 def test_frequent_anchors_have_no_name_and_no_word_of_one_dialogue(processor):
