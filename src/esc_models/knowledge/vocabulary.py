@@ -46,8 +46,8 @@ def shared_terms(
 def impersonal_in(dialogues: Iterable[Dialogue]) -> Callable[[str], bool]:
     """A test that a term has no name or number, however many dialogues have that.
 
-    Dictionaries tell "priya" from a word, and the corpus's capitals tell "Bill" from "bill". A first
-    name that they have as a rare word must mostly follow an article, as in "the jack".
+    Dictionaries tell "priya" from a word, and the corpus's capitals tell "Bill" from "bill".
+    A first name that they have as a rare word must mostly follow an article, as in "the jack".
     """
     small: Counter[str] = Counter()
     capital: Counter[str] = Counter()

@@ -79,7 +79,7 @@ def test_a_records_weight_is_that_of_all_its_replies(replies_of):
 def test_a_label_of_zero_among_other_numbers_or_as_a_strategy_is_a_class(replies_of):
     records = [chat(f"{n}", "a", label=n) | {"label": n} for n in range(3)]
     assert replies_of(*records) == ["a"] * 3
-    assert replies_of(chat("a", "b", label=0), strategy_column="label") == ["b"]
+    assert replies_of(chat("a", "b", label="0"), strategy_column="label") == ["b"]
 
 
 def test_a_tables_rows_take_the_same_marks(tmp_path):

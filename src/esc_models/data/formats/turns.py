@@ -33,9 +33,12 @@ _TOOL_PARTS = ("tool_use", "tool_result")
 
 
 class RecordReader:
-    """Reads one file's records. A layout's names win over a form's."""
+    """Reads one file's records. A layout's names win over a form's.
 
-    def __init__(self, layout: Layout, records: Sequence[Fields]) -> None:
+    All its `records` together tell whether a label of 0 is a mark or a class.
+    """
+
+    def __init__(self, layout: Layout, records: Sequence[Fields] = ()) -> None:
         self._given, self._roles = given_columns(layout), Roles(layout)
         self._taken = set(map(name_key, self._given.values()))
         lists = (
