@@ -117,7 +117,7 @@ def main() -> None:
     adapter.save(options.output / ADAPTER_FILE)
 
     # Score what was saved, half-precision rounding included.
-    saved = adapter.classifier()
+    saved = adapter.classifier({})
     scores = {}
     for split in ("dev", "test"):
         logits = predict(saved, split)

@@ -44,7 +44,7 @@ def test_the_readmes_python_answers_and_trains_as_written(
     snippets = re.findall(r"^```python\n(.*?)^```", (ROOT / "README.md").read_text(), re.M | re.S)
     exec("".join(snippets), {})
     assert "\nQuestion\n" in capsys.readouterr().out
-    [reply] = pipeline("emotional-support", model="runs/mine")("Hello", max_new_tokens=3)
+    [reply] = pipeline("emotional-support", model="runs/mine")("Hello", guard=None)
     before = load_pretrained(checkpoint)[0].config.strategies
     assert set(reply["strategy_scores"]) - set(before), "the example's own strategies are learned"
 

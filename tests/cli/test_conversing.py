@@ -2,12 +2,11 @@
 
 import io
 import json
-from types import SimpleNamespace
 
 import pytest
 from transformers import pipeline
 
-from esc_models import EctgConfig, ModernConfig
+from esc_models import ModernForConditionalGeneration
 from esc_models.cli import main
 from esc_models.models.modern.steering import choose
 from esc_models.serving.safety.disclosure import without_self_disclosure
@@ -95,17 +94,19 @@ def test_chat_leaves_self_disclosure_out_unless_asked(run, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("config", "expected"),
+    ("settings", "expected"),
     [
-        (ModernConfig(strategies=["Ask", "self disclosure", "Advise"]), {"Ask", "Advise"}),
-        (ModernConfig(strategies=["Ask", "Advise"]), None),
-        (ModernConfig(strategies=["Self-disclosure"]), None),
-        (ModernConfig(use_memory=False), None),
-        (EctgConfig(), None),
+        ({"strategies": ["Ask", "self disclosure", "Advise"]}, {"Ask", "Advise"}),
+        ({"strategies": ["Ask", "Advise"]}, None),
+        ({"strategies": ["Self-disclosure"]}, None),
+        ({"use_memory": False}, None),
     ],
 )
-def test_self_disclosure_is_left_out_only_where_a_model_can_be_steered(config, expected):
-    assert without_self_disclosure(SimpleNamespace(config=config)) == expected
+def test_self_disclosure_is_left_out_only_where_a_model_can_be_steered(
+    backbone, settings, expected
+):
+    model = ModernForConditionalGeneration.from_backbone(backbone, **settings)
+    assert without_self_disclosure(model) == expected
 
 
 def test_a_missing_model_gets_one_line(tmp_path, refusal):

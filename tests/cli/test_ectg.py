@@ -129,7 +129,7 @@ def test_the_tiny_model_has_learned_its_training_concepts(ectg_checkpoint, tmp_p
     hits = sum(len({*row["predicted_concepts"]} & {*row["reference_concepts"]}) for row in rows)
     predicted = sum(len(row["predicted_concepts"]) for row in rows)
     assert scores["concept_precision"] == pytest.approx(100 * hits / predicted)
-    # It learns only the edges seen three times or more, where the floor is right as well.
+    print(scores)
     assert scores["concept_precision"] >= scores["concept_floor_precision"] > 80
 
 
@@ -162,6 +162,6 @@ def test_mistakes_get_one_line(ectg_checkpoint, checkpoint, tmp_path, refusal):
     assert "max_concepts must be at least 1" in refusal(*train, "--max_concepts=0")
     assert "memory_slots" in refusal(*train, "--memory_slots=3")
     assert "nowhere" in refusal(*train, "--reccon=nowhere")
-    assert "only an ECTG model" in refusal("graph", checkpoint, "dog")
+    assert "has no graph" in refusal("graph", checkpoint, "dog")
     assert "not among the graph's" in refusal("graph", ectg_checkpoint, "zeppelin")
     assert "no use for ConceptNet" in refusal("chat", ectg_checkpoint, "--conceptnet=x")

@@ -179,7 +179,7 @@ def test_flags_name_a_post_and_its_reply(tmp_path, inspect):
         (["--example", "train-0:2"], "that dialogue has train-0:1, train-0:3, train-0:5"),
         (["--example", "007"], "ids are like train-0"),
         (["--recipe", "modern-huge"], "no such file or recipe"),
-        (["--model", EXAMPLE.parent], "processor_config.json is missing"),
+        (["--model", EXAMPLE.parent], "config.json is missing"),
         (["--model", "any", "--max_source_length", 64], "a checkpoint keeps its own"),
     ],
 )

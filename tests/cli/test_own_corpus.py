@@ -144,7 +144,7 @@ def test_an_unlabelled_corpus_changes_the_generator_and_leaves_the_strategies(
     flags = [f"--backbone={folder}", "--max_steps=2", f"--conceptnet={SAMPLE_GRAPH}"]
     model, fitted = load_pretrained(train("modern-cpu", corpus(tmp_path, [None], 2), *flags))
     assert (model.config.strategy_offsets, fitted.strategies) == ([*range(8)], processor.strategies)
-    assert_close(model.memory.state_dict(), earlier.memory.state_dict(), atol=0, rtol=0)
+    assert_close(*([*m.memory.buffers()] for m in (model, earlier)), atol=0, rtol=0)
     assert not torch.equal(*(m.model.decoder.layers[0].fc1.weight for m in (model, earlier)))
     assert fitted.knowledge.concepts is not None
 

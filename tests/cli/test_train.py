@@ -223,7 +223,7 @@ def test_two_processes_fill_the_bank_as_one_does_with_both_their_batches(tmp_pat
         "import os, sys, safetensors.torch, esc_models.cli\n"
         "def keep(self, *arguments, model, **others):\n"
         "    path = f'{__file__}.{os.environ[\"RANK\"]}'\n"
-        "    safetensors.torch.save_file(model.memory.state_dict(), path)\n"
+        "    safetensors.torch.save_file(dict(model.memory.named_buffers()), path)\n"
         "esc_models.MemoryCallback.on_train_end = keep\n"
         "sys.exit(esc_models.cli.main())\n"
     )

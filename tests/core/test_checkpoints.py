@@ -107,8 +107,11 @@ def test_every_file_but_the_shim_is_missed_when_it_is_gone_or_cut_off(folder):
         with pytest.raises(InputError, match=rf"^{folder}: .*cut off.*\Z"):
             load_pretrained(folder)
         path.unlink()
-        with pytest.raises(InputError, match=rf"^{folder}: .*\Z"):
-            load_pretrained(folder)
+        if path.name == "learned_dialogues.safetensors":  # which its owner may withhold
+            assert load_pretrained(folder)[1].learned.is_unknown
+        else:
+            with pytest.raises(InputError, match=rf"^{folder}: .*\Z"):
+                load_pretrained(folder)
         path.write_bytes(content)
 
 
@@ -148,7 +151,9 @@ def test_a_json_file_emptied_of_its_settings_is_refused(folder):
 def test_weights_that_the_config_has_no_place_for_are_refused_unless_ablated(saved):
     with pytest.raises(InputError, match=r"no place.*decoder\.layers\.1"):
         AutoModel.from_pretrained(saved[0] / "whole", decoder_layers=1)
-    assert not hasattr(AutoModel.from_pretrained(saved[0] / "whole", use_memory=False), "memory")
+    assert not hasattr(
+        AutoModel.from_pretrained(saved[0] / "whole", use_memory=False).memory, "fusion"
+    )
 
 
 def test_an_adapter_and_whole_weights_never_share_a_folder(saved, tmp_path):

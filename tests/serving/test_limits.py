@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from textblob.en import parser
 from transformers import AutoProcessor, TextIteratorStreamer
 
-from esc_models import ConversationCache, CrisisGuard, InputError, load_pretrained
+from esc_models import ConversationCache, CrisisGuard, InputError, ModernProcessor, load_pretrained
 from esc_models.core.inference import pack_for_inference
 from esc_models.core.memo import Memo
 from esc_models.data import requests
@@ -58,13 +58,15 @@ def chat(texts):
 
 
 @pytest.fixture(scope="module")
-def open_parts(checkpoint, ectg_checkpoint, new_model):
+def open_parts(backbone, checkpoint, ectg_checkpoint, new_model):
     """Gives a model and a processor that has met nobody, and has loaded nothing yet."""
 
     def parts(form):
         if form == "turn-causal":
             options = {"turn_causal": True, "concept_length": 8, "max_source_length": 160}
-            processor = AutoProcessor.from_pretrained(checkpoint, show_strategies=True, **options)
+            processor = ModernProcessor.from_backbone(
+                backbone, conceptnet="bundled-sample", show_strategies=True, **options
+            )
             return new_model(turn_causal=True), processor
         return load_pretrained(checkpoint if form == "paper" else ectg_checkpoint)
 

@@ -93,6 +93,9 @@ class WholeModel(InstalledCode, PreTrainedModel):
 
     def save_pretrained(self, *args: Any, **kwargs: Any) -> None:
         """Under today's names, whichever it was opened from."""
+        # peft clears this once one weight is untied, but those that are still tied are saved once.
+        if len([*self.parameters()]) < len([*self.named_parameters(remove_duplicate=False)]):
+            self.config.tie_word_embeddings = True
         super().save_pretrained(*args, **{"save_original_format": False, **kwargs})
 
     @cached_property
@@ -147,10 +150,7 @@ class WholeModel(InstalledCode, PreTrainedModel):
         names = {rf"^{earlier}\.": f"{now}." for earlier, now in cls.renamed.items()}
         options = {"key_mapping": names, **kwargs, "output_loading_info": True}
         model, report = load_whole(super().from_pretrained, name, *args, **options)
-        # What the stored config has a place for was ablated on loading.
-        if report["unexpected_keys"] and (
-            extra := report["unexpected_keys"] - _keys_of(cls, config)
-        ):
+        if extra := report["unexpected_keys"] - model._ablated(config):
             raise misplaced(extra, model)
         model._whole_folder = require_file(
             name, "config.json", hub_options(kwargs)
@@ -176,7 +176,7 @@ class WholeModel(InstalledCode, PreTrainedModel):
         weights = load_file(require_file(name, WEIGHTS_FILE, hub))
         # Not of the merged weights, whose last bits differ from one machine to the next.
         digest = weights_digest(weights.values(), (recorded or base.origin_digests).values())
-        ablated = _keys_of(cls, stored) - base.state_dict().keys()
+        ablated = base._ablated(stored)
         weights = {cls.todays_name(key): weight for key, weight in weights.items()}
         kept = {key: w for key, w in weights.items() if adapted_weight(key) not in ablated}
         model = merge_adapter(base, lora, kept, unset | base.new_weights(base.state_dict()))
@@ -222,6 +222,15 @@ class WholeModel(InstalledCode, PreTrainedModel):
         model.load_state_dict({k: w for k, w in weights.items() if k not in unset}, strict=False)
         return model.eval(), unset
 
+    def _ablated(self, stored: Any) -> set[str]:
+        """The weights that it lacks because a `use_` switch was turned off on opening it."""
+        off = {
+            n: False
+            for n, on in vars(stored).items()
+            if n.startswith("use_") and on and not getattr(self.config, n)
+        }
+        return _keys_of(type(self), stored) - _keys_of(type(self), stored, **off) if off else set()
+
     def _placed(self, options: Mapping[str, Any]) -> Self:
         """A copy in another precision or place, made by transformers' own rules."""
         if all(
@@ -236,9 +245,11 @@ class WholeModel(InstalledCode, PreTrainedModel):
         return model
 
 
-def _keys_of(model_class: Any, config: Any) -> set[str]:
+def _keys_of(model_class: Any, config: Any, **changes: Any) -> set[str]:
+    config = copy.deepcopy(config)
+    config.update(changes)
     with torch.device("meta"):
-        return set(model_class(copy.deepcopy(config)).state_dict())
+        return set(model_class(config).state_dict())
 
 
 def _as_asked(name: Name, kwargs: dict[str, Any]) -> tuple[Name, dict[str, Any]]:

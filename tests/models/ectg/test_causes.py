@@ -127,22 +127,22 @@ def test_a_backbone_is_reported_for_lacking_its_own_weights_and_not_the_head(
 ):
     monkeypatch.setattr(logging.getLogger("transformers"), "propagate", True)
     caplog.set_level(logging.WARNING, "transformers")
-    extractor.pointer.network()
+    extractor.pointer.network({})
     assert not caplog.text
     shutil.copytree(extractor.pointer.backbone, tmp_path, dirs_exist_ok=True)
     weights = load_file(tmp_path / "model.safetensors")
     del weights["embeddings.LayerNorm.bias"]
     save_file(weights, tmp_path / "model.safetensors")
-    replace(extractor.pointer, backbone=str(tmp_path), backbone_digest=None).network()
+    replace(extractor.pointer, backbone=str(tmp_path), backbone_digest=None).network({})
     assert "lacks weights, such as bert.embeddings.LayerNorm.bias" in caplog.text
 
 
 def test_an_extractor_refuses_a_backbone_that_was_trained_since(extractor, tmp_path):
     shutil.copytree(extractor.pointer.backbone, tmp_path, dirs_exist_ok=True)
     moved = replace(extractor.pointer, backbone=str(tmp_path))
-    moved.network()
+    moved.network({})
     weights = load_file(tmp_path / "model.safetensors")
     weights["embeddings.LayerNorm.bias"] = weights["embeddings.LayerNorm.bias"] + 1e-4
     save_file(weights, tmp_path / "model.safetensors")
     with pytest.raises(InputError, match=f"extractor was trained on other weights than {tmp_path}"):
-        moved.network()
+        moved.network({})
