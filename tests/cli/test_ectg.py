@@ -129,7 +129,6 @@ def test_the_tiny_model_has_learned_its_training_concepts(ectg_checkpoint, tmp_p
     hits = sum(len({*row["predicted_concepts"]} & {*row["reference_concepts"]}) for row in rows)
     predicted = sum(len(row["predicted_concepts"]) for row in rows)
     assert scores["concept_precision"] == pytest.approx(100 * hits / predicted)
-    print(scores)
     assert scores["concept_precision"] >= scores["concept_floor_precision"] > 80
 
 
