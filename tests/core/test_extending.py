@@ -84,9 +84,10 @@ def assert_same_logits(model, folder):
     loaded, processor = load_pretrained(folder)
     inputs = processor("I lost my job. <calm>", return_tensors="pt")
     inputs["decoder_input_ids"] = torch.tensor([[2, 0, model.config.vocab_size - 1]])
-    loaded.save_pretrained(folder / "merged")
-    again = AutoModel.from_pretrained(folder / "merged")
-    for opened in (loaded, again, AutoModel.from_pretrained(folder, dtype="float32")):
+    placed = AutoModel.from_pretrained(folder, dtype="float32")
+    placed.save_pretrained(folder / "merged")
+    started = type(loaded).from_backbone(folder, *[processor] * processor.takes_concepts)
+    for opened in (loaded, placed, AutoModel.from_pretrained(folder / "merged"), started):
         assert_close(opened(**inputs).logits, model.eval()(**inputs).logits, atol=1e-4, rtol=1e-4)
     return loaded
 
@@ -206,6 +207,97 @@ def test_an_adapter_keeps_embeddings_that_were_resized(kind, options, request, t
     model.resize_token_embeddings(len(processor.tokenizer))
     train(wrapped := add_lora(model, r=2, **options), (processor, data), tmp_path)
     assert assert_same_logits(wrapped, tmp_path).get_input_embeddings().num_embeddings == 301
+
+
+def extended(change, parent=Modern, **attributes):
+    def init(self, config):
+        parent.__init__(self, config)
+        change(self)
+
+    return type("Extended", (parent,), {"__init__": init, **attributes})
+
+
+@pytest.mark.parametrize("base", ["bart", "paper-form"])
+def test_a_base_weight_that_a_subclass_has_moved_is_refused_until_it_says_where_to(base):
+    def wrap(model):
+        model.model.decoder.layers[0].fc1 = nn.Sequential(model.model.decoder.layers[0].fc1)
+
+    with pytest.raises(InputError, match=r"no place for 2 .* model.decoder.layers.0.fc1.bias"):
+        extended(wrap).from_backbone(RELEASED / base)
+    moved = {"model.decoder.layers.0.fc1": "model.decoder.layers.0.fc1.0"}
+    models = extended(wrap, renamed=moved), Modern
+    first, second = (m.from_backbone(RELEASED / base).model.decoder.layers[0].fc1 for m in models)
+    assert torch.equal(first[0].weight, second.weight)
+
+
+def test_what_a_subclass_reshapes_fixes_or_leaves_unsaved_stays_its_own(modern, tmp_path):
+    class Doubling(nn.Linear):
+        def forward(self, states):
+            return 2 * super().forward(states).tanh()
+
+    def change(model):
+        layer = model.model.decoder.layers[0]
+        layer.fc1, layer.fc2 = nn.Linear(8, 5), Doubling(5, 8)
+        model.fixed = nn.Parameter(torch.arange(3), requires_grad=False)
+        model.register_buffer("scale", torch.linspace(1, 3, 8), persistent=False)
+        model.fusion = nn.ModuleDict({"attention": nn.Linear(2, 2)})  # a name of format 1
+
+    own = register(extended(change, recall=lambda m, *read: m.scale * Modern.recall(m, *read)))
+    train(wrapped := add_lora(own.from_backbone(RELEASED / "paper-form"), r=2), modern, tmp_path)
+    assert assert_same_logits(wrapped, tmp_path).fixed.tolist() == [0, 1, 2]
+    with pytest.raises(InputError, match="fc2 has a forward of its own"):
+        get_peft_model(own.from_pretrained(tmp_path), LoraConfig(target_modules=["fc2"]))
+
+
+def test_a_subclass_keeps_its_own_processor(tmp_path):
+    own = type("OwnProcessor", (ModernProcessor,), {})
+    Modern.from_backbone(RELEASED / "paper-form").save_pretrained(tmp_path)
+    own.from_backbone(RELEASED / "paper-form").save_pretrained(tmp_path)
+    with pytest.raises(InputError, match="saved by OwnProcessor"):
+        load_pretrained(tmp_path)
+    register(type("Own", (Modern,), {"processor_class": own}))
+    assert type(pipeline("emotional-support", model=str(tmp_path)).processor) is own
+
+
+@pytest.mark.parametrize("change", ["trained", "merged", "unfrozen", "pissa"])
+def test_an_adapter_keeps_what_has_changed_in_its_base(change, modern, tmp_path):
+    model = Modern.from_backbone(RELEASED / "paper-form")
+    if change == "trained":
+        train(model, modern, tmp_path / "whole")
+    elif change == "merged":
+        model = add_lora(model, r=2, init_lora_weights=False).merge_and_unload()
+    wrapped = add_lora(model, r=2, init_lora_weights=change if change == "pissa" else True)
+    model.model.decoder.layernorm_embedding.requires_grad_(change == "unfrozen")
+    train(wrapped, modern, tmp_path)
+    assert_same_logits(wrapped, tmp_path)
+
+
+def test_an_adapter_is_not_saved_over_one_that_it_rests_on(tmp_path):
+    add_lora(Modern.from_backbone(RELEASED / "bart"), r=2).save_pretrained(tmp_path / "first")
+    add_lora(Modern.from_backbone(tmp_path / "first"), r=2).save_pretrained(tmp_path / "second")
+    with pytest.raises(InputError, match="rests on"):
+        add_lora(Modern.from_backbone(tmp_path / "second")).save_pretrained(tmp_path / "first")
+    AutoModel.from_pretrained(tmp_path / "second")
+
+
+def test_an_adapter_heeds_the_options_that_a_whole_checkpoint_does(gated):
+    register(Gated)
+    model = AutoModel.from_pretrained(gated, attn_implementation="eager", steering_strength=4)
+    assert (model.config._attn_implementation, model.config.steering_strength) == ("eager", 4)
+    with pytest.raises(InputError, match="use_memmory"):
+        AutoModel.from_pretrained(gated, use_memmory=False)
+
+
+@pytest.mark.parametrize("name", ["paper-form", "ectg"])
+def test_perplexity_is_that_of_an_overridden_forward(name):
+    model, processor = load_pretrained(RELEASED / name)
+
+    def uniform(module, arguments, output):
+        output.logits = torch.zeros_like(output.logits).log_softmax(-1)
+
+    model.register_forward_hook(uniform)
+    scores = evaluate_model(model, processor, "bundled-sample", limit=2)
+    assert scores["perplexity"] == pytest.approx(model.config.vocab_size, rel=1e-4)
 
 
 def test_adapters_that_could_not_be_saved_whole_are_refused(modern):

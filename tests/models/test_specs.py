@@ -28,8 +28,7 @@ def test_nothing_outside_models_names_one():
 def test_a_model_in_one_short_file_is_trained_scored_and_served(tmp_path, monkeypatch, capsys):
     assert len(PLAIN.read_text().splitlines()) < 150
     monkeypatch.setattr(spec, "_SPECS", dict(spec._SPECS))
-    monkeypatch.setitem(sys.modules, PLAIN.stem, None)
-    monkeypatch.delitem(sys.modules, PLAIN.stem)
+    monkeypatch.setitem(sys.modules, PLAIN.stem, json)  # another module of that name
     monkeypatch.setenv("ESC_MODELS_PLUGINS", str(PLAIN))
     monkeypatch.setenv("PATH", "")  # no Java to wait for
     monkeypatch.chdir(tmp_path)

@@ -15,6 +15,7 @@ from torch import Tensor, nn
 
 from esc_models.core.digests import Digests
 from esc_models.core.format import Name, find_file, read_json
+from esc_models.core.outputs import json_object
 from esc_models.core.weights import incomplete, misplaced, put_weights
 
 WEIGHTS_FILE = "adapter_model.safetensors"
@@ -43,6 +44,18 @@ def replace_peft_settings(folder: Name, base: str, digests: Digests) -> None:
     Path(folder, PEFT_SETTINGS_FILE).unlink()
 
 
+def with_bases(name: str) -> list[str]:
+    """A name, and if it is a local adapter's the models that it rests on."""
+    names: list[str] = []
+    while name and name not in names:
+        names.append(name)
+        settings = json_object(Path(name, SETTINGS_FILE)) or json_object(
+            Path(name, PEFT_SETTINGS_FILE)
+        )
+        name = settings.get("base_model_name_or_path", "")
+    return names
+
+
 def plain_name(key: str) -> str:
     """What a weight is called where peft has not wrapped the model."""
     return re.sub(r"(\.token_adapter)?\.base_layer", "", key.removeprefix(PREFIX))
@@ -52,16 +65,22 @@ def merge_adapter(
     model: Any, config: PeftConfig, stored: Mapping[str, Tensor], needed: Collection[str] = ()
 ) -> Any:
     """The model with all of an adapter's weights, among which the `needed` whole ones must be."""
-    own = model.state_dict()
+    own = model.state_dict(keep_vars=True)
+    learning = {key for key, weight in own.items() if weight.requires_grad}
     whole = {plain_name(key): w for key, w in stored.items() if plain_name(key) in own}
-    put_weights(model, whole, needed)
+    # The first of tied weights stands for all, unless peft has trained a copy of it.
+    firsts = () if config.modules_to_save else {id(own[key]): key for key in reversed(own)}.values()
+    put_weights(model, whole, {*needed, *whole.keys() & firsts})
     config = copy.copy(config)
     config.modules_to_save, config.inference_mode = None, True
-    # A layer that was saved whole may now be a target too, and must stay as it is.
-    config.init_lora_weights = getattr(config, "init_lora_weights", True) or True
+    tuned = {key: weight for key, weight in stored.items() if plain_name(key) not in whole}
+    # A layer that was saved whole may be a target too, and no initialisation may change it again.
+    if all(adapted_weight(key) in whole for key in tuned) or not getattr(
+        config, "init_lora_weights", 0
+    ):
+        config.init_lora_weights = True
     wrapped = PeftModel(model, config)
     expected = get_peft_model_state_dict(wrapped, save_embedding_layers=False)
-    tuned = {key: weight for key, weight in stored.items() if plain_name(key) not in whole}
     if extra := [plain_name(key) for key in tuned if key not in expected]:
         raise misplaced(extra, model)
     for key, weight in expected.items():
@@ -70,7 +89,10 @@ def merge_adapter(
             raise incomplete(key)
     set_peft_model_state_dict(wrapped, expected | tuned)
     _ready_to_merge(model)
-    return wrapped.merge_and_unload().requires_grad_().eval()
+    model = wrapped.merge_and_unload().eval()
+    for key, weight in model.named_parameters():
+        weight.requires_grad_(key in learning)
+    return model
 
 
 def _ready_to_merge(model: nn.Module) -> None:

@@ -65,7 +65,7 @@ def pack_for_inference(model: Any, int8: bool = False) -> None:
         return
     for stack in (model.get_encoder(), model.get_decoder()):
         for name, layer in list(stack.named_modules()):
-            if isinstance(layer, nn.Linear):
+            if type(layer) is nn.Linear:
                 stack.set_submodule(name, packed(layer))
     model.set_output_embeddings(packed(model.get_output_embeddings()))
 

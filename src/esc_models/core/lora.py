@@ -11,7 +11,7 @@ import torch
 from peft import LoraConfig, PeftModel, get_peft_model, get_peft_model_state_dict
 from peft.helpers import disable_input_dtype_casting
 from peft.tuners.lora import Linear as LoraLinear
-from peft.tuners.tuners_utils import BaseTuner
+from peft.tuners.tuners_utils import BaseTuner, BaseTunerLayer
 from peft.utils.constants import DUMMY_TARGET_MODULES
 from safetensors.torch import save_file
 from torch import Tensor, nn
@@ -24,10 +24,12 @@ from esc_models.core.adapter import (
     plain_name,
     read_settings,
     replace_peft_settings,
+    with_bases,
 )
 from esc_models.core.errors import InputError
 from esc_models.core.format import Name, lasting_name, reading
 from esc_models.core.model import DialogueModel
+from esc_models.core.weights import marks, misplaced, outline
 
 
 def add_lora(model: DialogueModel, r: int = 16, **options: Any) -> PeftModel:
@@ -38,6 +40,9 @@ def add_lora(model: DialogueModel, r: int = 16, **options: Any) -> PeftModel:
     ours = model.lora_options(options.setdefault("lora_alpha", 2 * r))
     if not any(re.fullmatch(ours["target_modules"], name) for name, _ in model.named_modules()):
         ours["target_modules"] = DUMMY_TARGET_MODULES  # only the new modules learn
+    ours["exclude_modules"] = [
+        n for n, layer in model.named_modules() if _is_own_kind(layer, model)
+    ] or None
     wrapped = get_peft_model(model, LoraConfig(task_type="SEQ_2_SEQ_LM", r=r, **ours | options))
     for layer in wrapped.modules():
         if type(layer) is LoraLinear and model.dtype == torch.float32:
@@ -48,24 +53,39 @@ def add_lora(model: DialogueModel, r: int = 16, **options: Any) -> PeftModel:
 def adapter_weights(
     wrapped: PeftModel, state: Mapping[str, Tensor] | None = None
 ) -> dict[str, Tensor]:
-    """All that its adapter's file holds: peft's own, and the new and the resized weights."""
+    """All that its adapter's file holds: peft's own, and any weight that is new or has changed."""
     state = wrapped.state_dict() if state is None else state
-    tuner = wrapped.base_model
-    whole = {key: state[PREFIX + key] for key in _whole_weights(tuner, tuner.model.resized)}
+    model, own = wrapped.get_base_model(), _unwrapped_weights(wrapped.base_model)
+    new = model.new_weights({plain_name(key): weight for key, weight in own.items()})
+    now = marks({key: state[PREFIX + key] for key in own})
+    whole = {
+        key: state[PREFIX + key]
+        for key, weight in own.items()
+        if weight.requires_grad
+        or plain_name(key) in new
+        or now[key] != model.origin_marks.get(plain_name(key))
+    }
     if not wrapped.modules_to_save:  # which would untie some, so that each must be stated
-        whole = dict({weight.data_ptr(): (key, weight) for key, weight in whole.items()}.values())
+        whole = dict(
+            {weight.data_ptr(): (key, weight) for key, weight in reversed(whole.items())}.values()
+        )
     tuned = get_peft_model_state_dict(
         wrapped, state, wrapped.active_adapter, save_embedding_layers=False
     )
     return tuned | {PREFIX + key: weight for key, weight in whole.items()}
 
 
-def _whole_weights(tuner: BaseTuner, others: frozenset[str] = frozenset()) -> list[str]:
-    """The keys of the new weights, and of `others`, unless peft looks after them."""
+def _unwrapped_weights(tuner: BaseTuner) -> dict[str, Tensor]:
+    """Those that peft does not look after."""
     pefts = rf"{tuner.prefix}|\.(modules_to_save|original_module|trainable_tokens_\w+)\."
-    keys = {key: plain_name(key) for key in tuner.model.state_dict() if not re.search(pefts, key)}
-    wanted = tuner.model.new_weights(keys.values()) | others
-    return [key for key, plain in keys.items() if plain in wanted]
+    weights = tuner.model.state_dict(keep_vars=True)
+    return {key: weight for key, weight in weights.items() if not re.search(pefts, key)}
+
+
+def _is_own_kind(layer: nn.Module, model: DialogueModel) -> bool:
+    """Whether a linear layer computes something else, so that no update can be merged into it."""
+    is_changed = isinstance(layer, nn.Linear) and type(layer).forward is not nn.Linear.forward
+    return is_changed and not getattr(model, "is_quantized", False)
 
 
 def _adopt(wrapped: nn.Module, name: str, tuner: nn.Module | None) -> None:
@@ -79,10 +99,15 @@ def _adopt(wrapped: nn.Module, name: str, tuner: nn.Module | None) -> None:
         raise InputError("prompt learning cannot be saved with this model; use LoRA")
     if not (isinstance(tuner, BaseTuner) and isinstance(model := tuner.model, DialogueModel)):
         return
+    for path, layer in model.named_modules():
+        if isinstance(layer, BaseTunerLayer) and _is_own_kind(layer.get_base_layer(), model):
+            raise InputError(f"{path} has a forward of its own; leave it out of target_modules")
     if not all(config.inference_mode for config in model.peft_config.values()):
-        parameters = dict(model.named_parameters(remove_duplicate=False))
-        for key in parameters.keys() & _whole_weights(tuner):
-            parameters[key].requires_grad_()
+        own = {plain_name(key): weight for key, weight in _unwrapped_weights(tuner).items()}
+        as_made = outline(type(model), model.config)
+        for key in model.new_weights(own):
+            if isinstance(own[key], nn.Parameter):
+                own[key].requires_grad_(key not in as_made or as_made[key].requires_grad)
     base = model.name_or_path and lasting_name(model.name_or_path)
     vars(wrapped).update(
         save_pretrained=partial(_save, wrapped, base), load_adapter=partial(_load, wrapped)
@@ -94,6 +119,8 @@ def _save(wrapped: PeftModel, base: str, save_directory: Name, **kwargs: Any) ->
     folder, model = Path(save_directory), wrapped.get_base_model()
     if (folder / "model.safetensors").exists():
         raise InputError(f"{folder}: holds a whole model; save the adapter elsewhere")
+    if str(folder.resolve()) in with_bases(base):
+        raise InputError(f"{folder}: holds what this adapter rests on; save it elsewhere")
     if wrapped.active_adapters != ["default"]:
         raise InputError(
             "only the adapter called default can be saved, with the model's new weights"
@@ -115,7 +142,10 @@ def _load(wrapped: PeftModel, model_id: Name, *args: Any, **kwargs: Any) -> Any:
     if Path(model_id, SETTINGS_FILE).exists():
         with reading(model_id):
             wrapped.get_base_model().check_origin(read_settings(model_id, {})[1])
-    return type(wrapped).load_adapter(wrapped, model_id, *args, **kwargs)
+    result = type(wrapped).load_adapter(wrapped, model_id, *args, **kwargs)
+    if result.unexpected_keys:
+        raise misplaced([*map(plain_name, result.unexpected_keys)], wrapped.get_base_model())
+    return result
 
 
 register_module_module_registration_hook(_adopt)

@@ -26,8 +26,6 @@ class DialogueModel(WholeModel):
     # The processor's tensors that `encode` takes, and those about the reply, which it never sees.
     source_names: ClassVar[Collection[str]] = ("input_ids", "attention_mask")
     gold_names: ClassVar[Collection[str]] = ("labels",)
-    # Its weights that `resize_token_embeddings` has changed, which an adapter must hold too.
-    resized: frozenset[str] = frozenset()
     in_int8 = False
 
     @classmethod
@@ -94,12 +92,6 @@ class DialogueModel(WholeModel):
 
     def add_adapter(self, *args: Any, **kwargs: Any) -> None:
         raise InputError("that adapter would be saved without the new weights; use add_lora")
-
-    def resize_token_embeddings(self, *args: Any, **kwargs: Any) -> Any:
-        before = {key: weight.shape for key, weight in self.state_dict().items()}
-        embeddings = super().resize_token_embeddings(*args, **kwargs)
-        self.resized |= {key for key, w in self.state_dict().items() if w.shape != before.get(key)}
-        return embeddings
 
     def new_generation_config(self, **settings: Any) -> GenerationConfig:
         """The model's special tokens, and none of the decoding that its backbone ships."""

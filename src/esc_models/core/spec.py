@@ -2,7 +2,9 @@
 
 import os
 import sys
+import zlib
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from importlib import import_module
 from importlib.util import module_from_spec, spec_from_file_location
@@ -50,13 +52,20 @@ def register(new: Registered) -> Registered:
     """Have the Auto classes, `load_pretrained` and the commands open a model's checkpoints.
 
     `new` is a `ModelSpec`, or a subclass of a registered model, so this serves as a decorator. A
-    subclass has its parent's spec, under its own name in lower case.
+    subclass has its parent's spec, under its own name in lower case, with any `processor_class`.
     """
     if isinstance(new, ModelSpec):
         spec: ModelSpec = new
     else:
         parent = spec_of(new)
-        spec = replace(parent, name=new.__name__.lower(), model=new, recipes=(), benchmark=None)
+        spec = replace(
+            parent,
+            name=new.__name__.lower(),
+            model=new,
+            processor=getattr(new, "processor_class", parent.processor),
+            recipes=(),
+            benchmark=None,
+        )
     if (taken := _SPECS.get(spec.name)) and taken.model.__name__ != spec.model.__name__:
         raise InputError(
             f"a model called {spec.name!r} is registered already; give it another name"
@@ -110,9 +119,16 @@ def _import_plugin(name: str) -> None:
     try:
         if path.suffix != ".py":
             import_module(name)
-        elif path.stem not in sys.modules:
-            found: Any = spec_from_file_location(path.stem, path.resolve(strict=True))
-            sys.modules[path.stem] = module_from_spec(found)
-            found.loader.exec_module(sys.modules[path.stem])
+            return
+        file = str(path.resolve(strict=True))
+        # Under a name of its own, which hides no other module.
+        own = f"{path.stem}_{zlib.crc32(os.fsencode(file))}"
+        if all(getattr(sys.modules.get(n), "__file__", None) != file for n in (path.stem, own)):
+            found: Any = spec_from_file_location(own, file)
+            sys.modules[own] = module_from_spec(found)
+            with ExitStack() as on_failure:
+                on_failure.callback(sys.modules.pop, own)
+                found.loader.exec_module(sys.modules[own])
+                on_failure.pop_all()
     except (ImportError, OSError) as error:
         raise InputError(f"{PLUGINS}: {name} cannot be imported ({cause_of(error)})") from error

@@ -1,5 +1,6 @@
 """Loading weights so that none is left at random, and none is dropped."""
 
+import copy
 import logging
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
@@ -61,6 +62,25 @@ def put_weights(model: nn.Module, weights: Mapping[str, Tensor], needed: Collect
         raise incomplete(min(unset.values()))
 
 
+def outline(model_class: Any, config: Any, **changes: Any) -> dict[str, Tensor]:
+    """The weights that a new model would have, without their values."""
+    config = copy.deepcopy(config)
+    config.update(changes)
+    with torch.device("meta"):
+        return model_class(config).state_dict(keep_vars=True)
+
+
+def marks(weights: Mapping[str, Tensor]) -> dict[str, object]:
+    """For each, a quick checksum that is the same on any device, and in float32 as in bf16."""
+
+    def mark(weight: Tensor) -> object:
+        if type(weight) is not Tensor or weight.is_meta:  # quantised or offloaded, and so frozen
+            return None
+        return weight.shape, int(weight.bfloat16().view(torch.int16).sum(dtype=torch.int64))
+
+    return {key: mark(weight) for key, weight in weights.items()}
+
+
 def incomplete(key: str) -> InputError:
     return InputError(f"the weights are incomplete: {key} is missing or of another shape")
 
@@ -68,5 +88,5 @@ def incomplete(key: str) -> InputError:
 def misplaced(keys: Collection[str], model: nn.Module) -> InputError:
     return InputError(
         f"{type(model).__name__} with this config has no place for {len(keys)} of the weights, "
-        f"such as {min(keys)}; if a subclass saved them, open it with that, or register that"
+        f"such as {min(keys)}"
     )

@@ -29,7 +29,7 @@ from esc_models.core.format import (
     reading,
     write_shim,
 )
-from esc_models.core.spec import stored_spec
+from esc_models.core.spec import specs, stored_spec
 from esc_models.core.tokenizer import check_tokenizer, load_tokenizer, text_ids
 from esc_models.data.annotator import Annotator
 from esc_models.data.dialogue import Dialogue
@@ -236,13 +236,15 @@ class DialogueProcessor(InstalledCode, ProcessorMixin):
 
     def to_dict(self) -> dict[str, Any]:
         settings = [name for name in signature(type(self)).parameters if name != "tokenizer"]
+        # The Auto classes know only this one, whose `from_pretrained` finds a subclass.
+        root = [c for c in type(self).__mro__ if DialogueProcessor in c.__bases__][-1].__name__
         return {
             **{name: getattr(self, name) for name in settings},
             "knowledge": self.knowledge.contents,
             "format_version": FORMAT_VERSION,
-            "processor_class": type(self).__name__,
-            "auto_map": {"AutoProcessor": f"{SHIM}.{type(self).__name__}"},
-        }
+            "processor_class": root,
+            "auto_map": {"AutoProcessor": f"{SHIM}.{root}"},
+        } | ({} if root == type(self).__name__ else {"subclass": type(self).__name__})
 
     def save_pretrained(self, save_directory: Name, *args: Any, **kwargs: Any) -> list[str]:
         return super().save_pretrained(str(save_directory), *args, **kwargs)
@@ -264,6 +266,7 @@ class DialogueProcessor(InstalledCode, ProcessorMixin):
         with reading(name):
             stored = read_json(name, "processor_config.json", hub)
             check_format(stored)
+            cls = cls._class_for(stored.get("subclass") or stored.get("processor_class"))
             for file in ("tokenizer.json", "tokenizer_config.json"):
                 read_json(name, file, hub)
             stored |= {"tokenizer": load_tokenizer(name, **hub), **kwargs}
@@ -279,6 +282,18 @@ class DialogueProcessor(InstalledCode, ProcessorMixin):
         if kwargs.get("conceptnet") is not None:
             processor._attach_conceptnet(name, kwargs["conceptnet"])
         return processor
+
+    @classmethod
+    def _class_for(cls, saved_by: str | None) -> Any:
+        if saved_by in (None, *(parent.__name__ for parent in cls.__mro__)):
+            return cls
+        for spec in specs():
+            if spec.processor.__name__ == saved_by and issubclass(spec.processor, cls):
+                return spec.processor
+        raise InputError(
+            f"its processor was saved by {saved_by}; open it with that class, or make that the "
+            "processor_class of a registered model"
+        )
 
     def _first_tokens(self, reply: str, ids: list[int], limit: int | None) -> tuple[str, list[int]]:
         """A reply's text and its ids, both cut to `limit` tokens."""

@@ -91,13 +91,14 @@ def evaluate_model(
 @contextmanager
 def _evaluating(model: Any, seed: int) -> Iterator[None]:
     """A run that is under way goes on as it would have."""
-    was_training = model.training
+    modes = {module: module.training for module in model.modules()}
     with torch.random.fork_rng():
         torch.manual_seed(seed % 2**32)
         try:
             yield model.eval()
         finally:
-            model.train(was_training)
+            for module, mode in modes.items():
+                module.training = mode
 
 
 def _score(rows: Sequence[Row], signed: dict[str, str], encoder: dict[str, str]) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from esc_models.core.adapter import PEFT_SETTINGS_FILE, SETTINGS_FILE, WEIGHTS_FILE
+from esc_models.core.adapter import PEFT_SETTINGS_FILE, SETTINGS_FILE, WEIGHTS_FILE, with_bases
 from esc_models.core.errors import InputError
 from esc_models.core.files import staged
 from esc_models.core.format import SHIM, read_json, reading
@@ -43,7 +43,7 @@ class RunFolder(OutputFolder):
 
     def check_usable(self, inputs: Iterable[str | None], overwrite: bool, resume: bool) -> None:
         """Refuse to touch an input or another's file, and unless asked an earlier run's."""
-        self.check_apart(path for name in inputs if name for path in _with_bases(name))
+        self.check_apart(path for name in inputs if name for path in with_bases(name))
         taken = [name for name in self.own if name == _CONFIG]
         if _UNFINISHED not in self.own:
             taken += [name for name in self.own if not (resume and _step(name))]
@@ -156,19 +156,6 @@ def _step(name: str) -> int | None:
 
 def _within(folder: str, names: Iterable[str]) -> list[str]:
     return [f"{folder}/{name}" for name in names]
-
-
-def _with_bases(name: str) -> list[str]:
-    """An input, and if it is an adapter the models that it rests on."""
-    names: list[str] = []
-    while name and name not in names:
-        names.append(name)
-        name = _adapter_settings(Path(name)).get("base_model_name_or_path", "")
-    return names
-
-
-def _adapter_settings(folder: Path) -> dict[str, Any]:
-    return json_object(folder / SETTINGS_FILE) or json_object(folder / PEFT_SETTINGS_FILE)
 
 
 def _is_our_model(folder: Path) -> bool:

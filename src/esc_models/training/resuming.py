@@ -56,7 +56,7 @@ def restore(model: PreTrainedModel | PeftModel, checkpoint: Path) -> None:
     with reading(checkpoint):
         _check_tokenizers(model, checkpoint)
         stored = load_file(_weights(checkpoint))
-        stored = {model.todays_name(key): weight for key, weight in stored.items()}
+        stored = model.under_todays_names(stored)
         if is_adapter := isinstance(model, PeftModel):
             model.check_origin(read_settings(checkpoint, {})[1])
         for key, weight in (adapter_weights(model) if is_adapter else model.state_dict()).items():

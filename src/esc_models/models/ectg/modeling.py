@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Self
 import torch
 from torch import Tensor, nn
 from transformers import BertConfig, BertModel, GenerationMixin
-from transformers.models.bart.modeling_bart import BartDecoder, BartEncoder
+from transformers.models.bart.modeling_bart import BartDecoder, BartEncoder, shift_tokens_right
 from transformers.utils import can_return_tuple
 
 from esc_models.core.errors import InputError
@@ -313,8 +313,14 @@ class EctgForConditionalGeneration(DialogueModel, GenerationMixin):
         self, encoded: EctgEncoderOutput, labels: Tensor, **_: Tensor
     ) -> tuple[dict[str, Tensor], Tensor]:
         """The replies' summed losses, given the concepts in `encoded`, and their lengths."""
-        losses, lengths, _logits = generator.score(self, encoded, labels, with_logits=False)
-        return {"perplexity": losses} if self.config.use_copy else {}, lengths
+        if not self.config.use_copy:
+            return {}, torch.zeros_like(labels[:, 0])
+        ids = shift_tokens_right(
+            labels, self.config.pad_token_id, self.config.decoder_start_token_id
+        )
+        log_odds = self(encoder_outputs=encoded, decoder_input_ids=ids, use_cache=False).logits
+        losses = nn.functional.nll_loss(log_odds.flatten(0, 1), labels.flatten(), reduction="none")
+        return {"perplexity": losses.view_as(labels).sum(1)}, (labels >= 0).sum(1)
 
     def _spell(self, concepts: Forced, like: Tensor) -> tuple[Tensor, Tensor]:
         rows = vertex_numbers(concepts, self.config.concepts, len(like))

@@ -149,6 +149,7 @@ class TransitionGraph:
         return _checksum(self._tensors()).hex()
 
     def save(self, path: str | Path) -> None:
+        """Edges as compressed sparse rows (`starts`, `tails`, `counts`), and a SHA-256 of all."""
         tensors = self._tensors()
         tensors["checksum"] = np.frombuffer(_checksum(tensors), np.uint8)
         _FILE.save(path, tensors)
