@@ -1,3 +1,4 @@
+import gc
 import hashlib
 import json
 import os
@@ -214,3 +215,10 @@ def hub(monkeypatch, tmp_path_factory):
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _imports_frozen():
+    """Else each collection of garbage walks all of the libraries' objects."""
+    gc.freeze()
+    gc.set_threshold(50_000)

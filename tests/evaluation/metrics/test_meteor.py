@@ -54,7 +54,7 @@ def reason_for_no_meteor(caplog):
     scores = score_text(["so sad"], ["so sad"])
     assert scores["meteor"] is None
     assert scores["rouge_l"] == pytest.approx(100)
-    [line] = caplog.messages
+    [line] = (record.message for record in caplog.records if record.levelname == "WARNING")
     assert "\n" not in line
     return line
 
