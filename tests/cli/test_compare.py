@@ -158,6 +158,9 @@ def test_a_published_file_is_scored_on_our_references_and_the_examples_both_have
     assert "references of ours score theirs, whose own are written otherwise in 78 of 78" in notes
     assert "Left out: 2 of the 80 replies of ours" in notes
     assert "does not match" not in notes
+    assert "Other words" not in notes
+    published[0]["reference"] += " it"
+    assert "Other words in 1 can lower" in str(compare(file("theirs.jsonl", published), ours))
 
 
 def test_a_published_file_takes_the_references_of_the_folder_that_it_pairs_with(compare):

@@ -37,11 +37,14 @@ def align_systems(systems: Sequence[System]) -> tuple[list[System], list[str]]:
     aligned, notes = {}, []
     for run, pairs in paired.items():
         rows = [run.rows[pairs[n]] | {"reference": lead.rows[n]["reference"]} for n in shared]
-        other = sum(run.rows[pairs[n]]["reference"] != lead.rows[n]["reference"] for n in shared)
-        if other:
+        both = [(run.rows[pairs[n]]["reference"], lead.rows[n]["reference"]) for n in shared]
+        if other := sum(own != ours for own, ours in both):
+            reworded = sum(_letters(own) != _letters(ours) for own, ours in both)
             notes.append(
                 f"The references of {names[lead]} score {names[run]}, whose own are written "
                 f"otherwise in {other:,} of {len(rows):,} rows."
+                + f" Other words in {reworded:,} can lower its scores."
+                * bool(reworded)
             )
         if lost := len(run.rows) - len(rows):
             notes.append(
