@@ -49,7 +49,7 @@ def toy_corpus(tmp_path_factory):
             # A vertex needs three dialogues. These have every word, and no reply to learn.
             words = " ".join(text for exchange in EXCHANGES for text in exchange)
             for times in range(1, 3) if split == "train" else ():
-                messages = [{"role": "user", "content": words}] * times
+                messages = [{"role": "user", "content": "so " * times + words}]
                 print(json.dumps({"messages": messages}), file=file)
     return folder
 

@@ -78,7 +78,7 @@ def test_detected_emotions_fall_into_ekmans_groups():
 def test_keywords_come_from_the_cause_span_or_else_the_whole_utterance(extractor, spans, concepts):
     echo = Utterance("seeker", TEXT), Utterance("supporter", TEXT)
     other = Dialogue((Utterance("seeker", "?"), Utterance("supporter", "?")))
-    echoes = [Dialogue(echo * times) for times in (1, 2, 3)]
+    echoes = [Dialogue((Utterance("supporter", "?" * times), *echo)) for times in (1, 2, 3)]
     graph = learn_graph(echoes + [other] * 200, extractor if spans else None)
     assert set(graph.concepts) == {"job", "lose", *concepts}
 
