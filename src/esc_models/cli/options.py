@@ -62,8 +62,7 @@ def open_model(options: argparse.Namespace, for_scores: bool = False) -> tuple[A
     model.generation_config.update(num_return_sequences=None, return_dict_in_generate=None)
     set_decoding(model.generation_config, options.decoding, processor.tokenizer)
     set_seed(options.seed % 2**32)
-    model.in_int8 = precision == "int8"
-    pack_for_inference(model.to(device), model.in_int8)
+    pack_for_inference(model.to(device), precision == "int8")
     return model, processor
 
 

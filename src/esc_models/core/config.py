@@ -63,7 +63,8 @@ class VersionedConfig(InstalledCode, PreTrainedConfig):
     @classmethod
     def _inherited(cls, name: Name, plain: Any, settings: Mapping[str, Any]) -> dict[str, Any]:
         """What it takes from a `plain` backbone's config, and none of that task's leftovers."""
-        return {key: value for key, value in plain.to_dict().items() if key in cls.field_names()}
+        known = cls.field_names()
+        return {key: value for key, value in plain.to_dict().items() if key in known}
 
     def _adjusted(self, settings: Mapping[str, Any]) -> dict[str, Any]:
         """Its other fields that change when it is fine-tuned with `settings`."""

@@ -50,6 +50,7 @@ def _to_int8(rows: Tensor) -> tuple[Tensor, Tensor]:
 
 def pack_for_inference(model: Any, int8: bool = False) -> None:
     """Speed up the linear layers on a CPU: those of a bf16 model, or a float32 one's as `int8`."""
+    model.in_int8 = int8
     if model.get_output_embeddings() is None:
         return
     packed: type[nn.Module]

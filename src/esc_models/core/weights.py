@@ -72,11 +72,14 @@ def outline(model_class: Any, config: Any, **changes: Any) -> dict[str, Tensor]:
 
 def marks(weights: Mapping[str, Tensor]) -> dict[str, object]:
     """For each, a quick checksum that is the same on any device, and in float32 as in bf16."""
+    sums: dict[tuple[int, torch.Size], int] = {}  # tied weights, the largest, are read once
 
     def mark(weight: Tensor) -> object:
         if type(weight) is not Tensor or weight.is_meta:  # quantised or offloaded, and so frozen
             return None
-        return weight.shape, int(weight.bfloat16().view(torch.int16).sum(dtype=torch.int64))
+        if (place := (weight.data_ptr(), weight.shape)) not in sums:
+            sums[place] = int(weight.bfloat16().view(torch.int16).sum(dtype=torch.int64))
+        return weight.shape, sums[place]
 
     return {key: mark(weight) for key, weight in weights.items()}
 

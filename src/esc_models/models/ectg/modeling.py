@@ -152,9 +152,7 @@ class EctgForConditionalGeneration(DialogueModel, GenerationMixin):
     ) -> EctgOutput:
         """The generation loss + L_g + r L_c."""
         config = self.config
-        losses, lengths, logits = generator.score(
-            self, encoded, labels, with_logits=not self.training
-        )
+        losses, lengths, logits = generator.score(self, encoded, labels)
         if config.use_copy:
             terms["generation_loss"] = losses.sum() / lengths.sum()
         weights = {"concept_loss": config.concept_loss_weight}

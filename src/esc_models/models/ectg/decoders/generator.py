@@ -28,10 +28,8 @@ def read(model: Any, context: Tensor, mask: Tensor | None, concepts: Tensor) -> 
     return {"last_hidden_state": states, "source_ids": source, "copy_keys": keys}
 
 
-def score(
-    model: Any, encoded: Any, labels: Tensor, with_logits: bool
-) -> tuple[Tensor, Tensor, Tensor | None]:
-    """Each reply's summed loss and its length, and if asked for, log P at every place."""
+def score(model: Any, encoded: Any, labels: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
+    """Each reply's summed loss and its length, and outside training, log P at every place."""
     config = model.config
     if not config.use_copy:
         return torch.zeros_like(labels[:, 0]).float(), torch.zeros_like(labels[:, 0]), None
@@ -41,7 +39,7 @@ def score(
         model.decoder, inputs, reply, encoded.last_hidden_state, Layout(source >= 0)
     )
     shares, wanted = _shares(model, encoded, reply.pad(states)), reply.pack(labels)
-    if model.training and not with_logits and config.sampled_softmax > 1:
+    if model.training and config.sampled_softmax > 1:
         needed = torch.cat([wanted, source.flatten()])
         logits, columns = sampled_logits(
             states, model.lm_head.weight, needed, config.sampled_softmax
@@ -52,7 +50,7 @@ def score(
     written = (-cross_entropy(logits.float(), places, reduction="none")).exp()
     generated, copied = map(reply.pack, shares)
     losses = label_losses(written, generated, copied, source[reply.rows], wanted)
-    mixture = log_mixture(reply.pad(logits), *shares, source) if with_logits else None
+    mixture = None if model.training else log_mixture(reply.pad(logits), *shares, source)
     return reply.pad(losses).sum(1), reply.mask.sum(1), mixture
 
 
