@@ -1,14 +1,22 @@
-"""Have people rate replies: write blind sheets, and report on the filled ones."""
+"""Have people rate replies or conversations: write blind sheets, and report on the filled ones."""
 
 import argparse
 import json
+import logging
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from esc_models.cli.layout_options import add_layout_arguments, read_layout
 from esc_models.cli.options import positive
+from esc_models.core.errors import InputError
 from esc_models.data.protocols import PROTOCOLS, Example
-from esc_models.evaluation.rating.studies import STUDIES
+from esc_models.evaluation.rating.studies import CONVERSATIONS, STUDIES
+
+if TYPE_CHECKING:
+    from esc_models.evaluation.rating.cases import Case
+
+logger = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,8 +39,8 @@ def _add_sheets_arguments(parser: argparse.ArgumentParser) -> None:
         "systems",
         metavar="SYSTEM",
         nargs="+",
-        help="an evaluation folder or prediction file, as PATH or NAME=PATH; "
-        "the first is compared with each other one",
+        help="an evaluation folder, a prediction file or a file that `converse` wrote, as PATH or "
+        "NAME=PATH; the first is compared with each other one",
     )
     parser.add_argument(
         "--output_dir", metavar="DIR", type=Path, required=True, help="a new folder to hand out"
@@ -40,11 +48,15 @@ def _add_sheets_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--study",
         choices=STUDIES,
-        default="ab",
-        help="a choice between two replies, or five ratings of one (default: ab)",
+        help="a choice between two replies, five ratings of one, or marks for whole conversations "
+        "(default: conversations for the files of `converse`, else ab)",
     )
     parser.add_argument(
-        "--sample", metavar="N", type=positive, default=100, help="examples (default: 100)"
+        "--sample",
+        metavar="N",
+        type=positive,
+        default=100,
+        help="examples, or seekers (default: 100)",
     )
     parser.add_argument("--raters", metavar="N", type=positive, default=3, help="(default: 3)")
     parser.add_argument("--seed", metavar="N", type=int, default=42, help="(default: 42)")
@@ -70,22 +82,47 @@ def _add_report_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _sheets(options: argparse.Namespace) -> None:
-    from esc_models.evaluation.rating.cases import gather_cases
+    from esc_models.evaluation.rating.conversations.drawing import draw_seekers
+    from esc_models.evaluation.rating.conversations.transcripts import read_transcripts
     from esc_models.evaluation.rating.drawing import draw
     from esc_models.evaluation.rating.writing import check_places, write_study
-    from esc_models.evaluation.results.systems import read_systems
 
     folder = options.output_dir
     key_file = options.key or Path(f"{folder.resolve()}.key.json")
     check_places(folder, key_file)
-    systems = read_systems(options.systems)
-    signed = next((s.runs[0].signature for s in systems if s.runs[0].stored), {})
-    cases = gather_cases(systems, partial(_examples, options, signed) if options.data else None)
-    key = draw(cases, options.study, options.sample, options.raters, options.seed)
+    if (study := _study(options)) == CONVERSATIONS:
+        if options.data:
+            logger.info("--data is not read, since the systems' files have the conversations")
+        cases = read_transcripts(options.systems)
+        key = draw_seekers(cases, options.sample, options.raters, options.seed)
+    else:
+        cases = _cases(options)
+        key = draw(cases, study, options.sample, options.raters, options.seed)
     write_study(key, cases, folder, key_file, options.format)
     rows = len(key.entries) // options.raters
     print(f"{folder}: instructions, and {options.raters} sheet(s) of {rows:,} rows, one per rater")
     print(f"{key_file}: the key; keep it from the raters")
+
+
+def _study(options: argparse.Namespace) -> str:
+    from esc_models.evaluation.rating.conversations.transcripts import is_transcript
+
+    found = next(filter(is_transcript, options.systems), None)
+    if found and options.study not in (None, CONVERSATIONS):
+        raise InputError(
+            f"{found}: holds whole conversations, and --study {options.study} is of single "
+            f"replies; pass --study {CONVERSATIONS}"
+        )
+    return options.study or (CONVERSATIONS if found else "ab")
+
+
+def _cases(options: argparse.Namespace) -> "list[Case]":
+    from esc_models.evaluation.rating.cases import gather_cases
+    from esc_models.evaluation.results.systems import read_systems
+
+    systems = read_systems(options.systems)
+    signed = next((s.runs[0].signature for s in systems if s.runs[0].stored), {})
+    return gather_cases(systems, partial(_examples, options, signed) if options.data else None)
 
 
 def _examples(options: argparse.Namespace, signature: dict[str, str]) -> list[Example]:
@@ -100,11 +137,19 @@ def _examples(options: argparse.Namespace, signature: dict[str, str]) -> list[Ex
 
 
 def _report(options: argparse.Namespace) -> None:
+    from esc_models.evaluation.rating.conversations.printing import describe_conversations
+    from esc_models.evaluation.rating.conversations.results import summarise_conversations
     from esc_models.evaluation.rating.key import read_key
     from esc_models.evaluation.rating.printing import describe
     from esc_models.evaluation.rating.reading import read_answers
     from esc_models.evaluation.rating.results import summarise
 
     key = read_key(options.key)
-    results = summarise(key, read_answers(key, options.sheets))
-    print(json.dumps(results, indent=2) if options.json else describe(results))
+    whole = key.study == CONVERSATIONS
+    results = (summarise_conversations if whole else summarise)(
+        key, read_answers(key, options.sheets)
+    )
+    if options.json:
+        print(json.dumps(results, indent=2))
+    else:
+        print(describe_conversations(results) if whole else describe(results))

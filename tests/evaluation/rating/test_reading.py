@@ -146,7 +146,7 @@ def test_a_key_that_is_not_ours_is_refused(study, refusal):
     assert "give the key first" in refusal("report", study.sheet(), study.key)
     stored = json.loads(study.key.read_text())
     for change, cause in [
-        ({"format_version": 2}, "upgrade esc-models"),
+        ({"format_version": 3}, "upgrade esc-models"),
         ({"systems": ["renamed", "base"]}, "not a key"),
         ({"entries": []}, "not a key"),
     ]:

@@ -7,6 +7,8 @@ date. Guarding only the replies that need it would mark the system that writes t
 import re
 from collections.abc import Iterable
 
+from esc_models.evaluation.rating.key import Entry
+
 # Excel's limit is 32,767 UTF-16 units.
 MAX_CELL_UNITS = 32_000
 
@@ -15,6 +17,13 @@ _FORBIDDEN = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 # A CSV opened with another separator starts a cell after that one. And Excel reads "_x0041_" as
 # the escape of a character. A space of no width disarms both.
 _HAZARD = re.compile(r"""[,;|](?=[ "']*[=+@-])|_(?=x[0-9A-Fa-f]{4}_)""")
+
+
+def reply_cells(entry: Entry) -> list[str]:
+    """A row without a reply has its question there."""
+    if not entry.replies:
+        return [f"Which conversation do you prefer: {', '.join(entry.letters)} or tie?"]
+    return list(map(reply_cell, entry.replies))
 
 
 def reply_cell(reply: str) -> str:

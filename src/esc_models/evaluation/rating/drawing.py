@@ -23,24 +23,20 @@ def draw(cases: Sequence[Case], study: str, size: int, raters: int, seed: int) -
         raise InputError("an A/B study needs two systems or more; for one, use --study ratings")
     groups = [[systems[0], s] for s in systems[1:]] if study == "ab" else [[s] for s in systems]
     picks = _sample(cases, size, random.Random(seed))
-    if (rows := len(picks) * len(groups) * raters) > MAX_ENTRIES:
-        raise InputError(
-            f"the sheets would have {rows:,} rows in all, and the limit is {MAX_ENTRIES:,}; "
-            "lower --sample or --raters"
-        )
+    check_size(len(picks) * len(groups) * raters)
     # Were all pairs shown on one turn, the reply that comes again would be the first system's.
     samples = [
         [turns[(turn + (shift if study == "ab" else 0)) % len(turns)] for turns, turn in picks]
         for shift in range(len(groups))
     ]
-    _warn_of_lower_case(systems, samples[0])
+    warn_of_lower_case(systems, samples[0])
     if study == "ab":
         _warn_of_repeats(groups, samples)
     # Seeded by the content too, so that two studies share no codes even if they share a seed.
     dealer = random.Random(repr((seed, study, raters, samples)))
     for sample in samples:
         dealer.shuffle(sample)
-    codes = _codes(dealer)
+    codes = item_codes(dealer)
     entries: dict[str, Entry] = {}
     for rater in range(1, raters + 1):
         sheet = []
@@ -53,6 +49,14 @@ def draw(cases: Sequence[Case], study: str, size: int, raters: int, seed: int) -
         dealer.shuffle(sheet)
         entries |= {next(codes): entry for entry in sheet}
     return Key(study, seed, systems, entries)
+
+
+def check_size(rows: int) -> None:
+    if rows > MAX_ENTRIES:
+        raise InputError(
+            f"the sheets would have {rows:,} rows in all, and the limit is {MAX_ENTRIES:,}; "
+            "lower --sample or --raters"
+        )
 
 
 def _sample(
@@ -82,7 +86,7 @@ def _sample(
     return sorted(picks, key=lambda pick: pick[1])[:size]
 
 
-def _warn_of_lower_case(systems: Sequence[str], sample: Sequence[Case]) -> None:
+def warn_of_lower_case(systems: Sequence[str], sample: Sequence[Case]) -> None:
     lower = [s for s in systems if " ".join(case.replies[s] for case in sample).islower()]
     if 0 < len(lower) < len(systems):
         logger.warning(
@@ -106,7 +110,7 @@ def _warn_of_repeats(pairs: Sequence[Sequence[str]], samples: Sequence[Sequence[
         )
 
 
-def _codes(chance: random.Random) -> Iterator[str]:
+def item_codes(chance: random.Random) -> Iterator[str]:
     taken = set()
     while True:
         code = "-".join("".join(chance.choices(_CODE_LETTERS, k=4)) for _ in range(2))

@@ -5,7 +5,7 @@ from typing import Any
 
 from esc_models.core.columns import in_columns
 
-_OUTCOMES = ("win", "tie", "lose")
+OUTCOMES = ("win", "tie", "lose")
 _FRAMES = {
     "ab": "of win, tie and lose for the first system, whichever side it was shown on",
     "ratings": "of the grades as unordered categories, all systems' replies together",
@@ -18,7 +18,7 @@ _RULES = {
 
 def describe(results: Mapping[str, Any]) -> str:
     study, first = results["study"], results["systems"][0]
-    blocks = [list(map(_rater, results["raters"]))]
+    blocks = [list(map(describe_rater, results["raters"]))]
     if results["means"]:
         blocks.append([_means(results["means"])])
     for other, aspects in results["comparisons"].items():
@@ -28,13 +28,15 @@ def describe(results: Mapping[str, Any]) -> str:
         counts = [c for aspects in results["comparisons"].values() for c in aspects.values()]
         if any(count["dialogues"] < count["items"] for count in counts):
             blocks[-1].append("Some items share a dialogue, so p may be too small.")
-    agreement = [[name, str(a["items"]), _kappa(a)] for name, a in results["agreement"].items()]
+    agreement = [
+        [name, str(a["items"]), describe_kappa(a)] for name, a in results["agreement"].items()
+    ]
     kappas = in_columns([["aspect", "items", "kappa"], *agreement], left=1)
     blocks.append([f"Fleiss' kappa {_FRAMES[study]}", kappas])
     return "\n\n".join(map("\n".join, blocks))
 
 
-def _rater(rater: Mapping[str, Any]) -> str:
+def describe_rater(rater: Mapping[str, Any]) -> str:
     name, answered, asked = f"Rater {rater['rater']}", rater["answered"], rater["asked"]
     if not answered:
         return f"{name}: no answers"
@@ -61,22 +63,22 @@ def _comparison(aspects: Mapping[str, Any]) -> str:
     rows = [
         [
             aspect,
-            *(str(counts[name]) for name in ("items", *_OUTCOMES)),
-            _p(counts),
-            "/".join(str(counts["votes"][name]) for name in _OUTCOMES),
+            *(str(counts[name]) for name in ("items", *OUTCOMES)),
+            describe_p(counts),
+            "/".join(str(counts["votes"][name]) for name in OUTCOMES),
         ]
         for aspect, counts in aspects.items()
     ]
-    return in_columns([["aspect", "items", *_OUTCOMES, "p", "votes"], *rows], left=1)
+    return in_columns([["aspect", "items", *OUTCOMES, "p", "votes"], *rows], left=1)
 
 
-def _p(counts: Mapping[str, Any]) -> str:
+def describe_p(counts: Mapping[str, Any]) -> str:
     if counts["p_value"] is not None:
         return f"{counts['p_value']:.3g}"
-    return "only ties" if counts["items"] else "-"
+    return "only ties" if counts["tie"] else "-"
 
 
-def _kappa(agreement: Mapping[str, Any]) -> str:
+def describe_kappa(agreement: Mapping[str, Any]) -> str:
     if agreement["kappa"] is not None:
         return f"{agreement['kappa']:.3f}"
     cause = "every answer is the same" if agreement["items"] else "no item has two raters"

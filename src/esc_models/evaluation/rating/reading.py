@@ -9,10 +9,10 @@ from esc_models.core.errors import InputError
 from esc_models.data.formats.cells import Unclear
 from esc_models.data.formats.header import Row, is_blank
 from esc_models.data.formats.layout import name_key
-from esc_models.evaluation.rating.cells import reply_cell
+from esc_models.evaluation.rating.cells import reply_cells
 from esc_models.evaluation.rating.key import Key
 from esc_models.evaluation.rating.returned import Table, is_header, read_tables
-from esc_models.evaluation.rating.studies import STUDIES, Aspect
+from esc_models.evaluation.rating.studies import CONVERSATIONS, Aspect
 from esc_models.evaluation.rating.writing import ITEM
 
 logger = logging.getLogger(__name__)
@@ -20,20 +20,21 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Answers:
-    """Those of one row, by aspect. In an A/B study 1 is A, -1 is B and 0 a tie."""
+    """Those of one row, by aspect. In a choice 1 is the first shown, -1 the second and 0 a tie."""
 
     source: str
     place: str
     values: dict[str, int]
+    note: str = ""
 
 
 def read_answers(key: Key, paths: Sequence[Path]) -> dict[str, Answers]:
-    """By item code, for each row that has any."""
+    """By item code, for each row that has any, or a note that the study reports."""
     reader = _Reader(key)
     found: dict[str, Answers] = {}
     for table in read_tables(paths):
-        filled = [(code, answers) for code, answers in reader.read(table) if answers.values]
-        if not filled:
+        filled = [(code, row) for code, row in reader.read(table) if row.values or row.note]
+        if not any(row.values for _, row in filled):
             logger.warning("%s: no answers in this sheet", table.source)
         for code, answers in filled:
             if (first := found.setdefault(code, answers)) is not answers:
@@ -42,16 +43,16 @@ def read_answers(key: Key, paths: Sequence[Path]) -> dict[str, Answers]:
                     f"in {first.source}, {first.place}, so one is a copy of rater "
                     f"{key.entries[code].rater}'s sheet; keep only one"
                 )
-    if not found:
+    if not any(row.values for row in found.values()):
         raise InputError(f"{', '.join(map(str, paths)):.200}: no answers in any sheet")
     return found
 
 
 class _Reader:
     def __init__(self, key: Key) -> None:
-        self.study = STUDIES[key.study]
+        self.key, self.study = key, key.layout()
         self.codes = {name_key(code): code for code in key.entries}
-        self.shown = {code: list(map(reply_cell, e.replies)) for code, e in key.entries.items()}
+        self.shown = {code: reply_cells(entry) for code, entry in key.entries.items()}
         self.replies = {reply for replies in self.shown.values() for reply in replies}
 
     def read(self, table: Table) -> Iterator[tuple[str, Answers]]:
@@ -85,8 +86,21 @@ class _Reader:
                 last = max(columns[aspect.name] for aspect in self.study.aspects)
                 _check_width(row, header, len(header.cells) if padded else last + 1, place)
             self._check_replies(code, cells, place)
-            values = {aspect.name: _value(cells[aspect.name], aspect, place) for aspect in given}
-            yield code, Answers(table.source, row.place, values)
+            values = {
+                a.name: _value(cells[a.name], self._as_asked(code, a.name, place), place)
+                for a in given
+            }
+            note = _note(cells.get(self.study.remarks))
+            yield code, Answers(table.source, row.place, values, note)
+
+    def _as_asked(self, code: str, name: str, place: str) -> Aspect:
+        asked = {aspect.name: aspect for aspect in self.key.asked(self.key.entries[code])}
+        if name not in asked:
+            raise InputError(
+                f"{place}, column {name!r}: this row asks only for a {' and '.join(asked)}; "
+                "move the answer to the row or column that asks for it"
+            )
+        return asked[name]
 
     def _check_belongs(self, table: Table) -> None:
         def has_code(row: Row) -> bool:
@@ -104,9 +118,11 @@ class _Reader:
             )
 
     def _columns(self, header: Row, source: str) -> dict[str, int]:
-        """The positions of the code, the answers and, if they are still there, the replies."""
+        """The positions of the code, the answers and, if still there, replies and notes."""
         spellings = {name: [name] for name in (ITEM, *self.study.replies)}
         spellings |= {aspect.name: [aspect.name, aspect.heading] for aspect in self.study.aspects}
+        if self.key.study == CONVERSATIONS:
+            spellings[self.study.remarks] = [self.study.remarks, f"{self.study.remarks}s"]
         wanted = {name_key(s): name for name, each in spellings.items() for s in each}
         columns: dict[str, int] = {}
         for position, heading in enumerate(header.names):
@@ -140,6 +156,12 @@ def _check_width(row: Row, header: Row, spare: int, place: str) -> None:
             f"{place}: {len(row.cells)} cells where the header has {len(header.cells)}; "
             "put a cell that holds the separator in quotes"
         )
+
+
+def _note(cell: object) -> str:
+    if isinstance(cell, Unclear):  # no reason to refuse a sheet, nor to hide that there was one
+        return cell.name or f"(unreadable: {cell.cause})"
+    return "" if cell is None else str(cell).strip()
 
 
 def _value(cell: object, aspect: Aspect, place: str) -> int:

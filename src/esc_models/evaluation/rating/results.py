@@ -13,7 +13,7 @@ from esc_models.evaluation.rating.studies import STUDIES, Aspect
 logger = logging.getLogger(__name__)
 
 # One aspect's answers by dialogue and example, then by rater.
-_Items = dict[tuple[str, str], dict[int, int]]
+Items = dict[tuple[str, str], dict[int, int]]
 
 
 def summarise(key: Key, answers: Mapping[str, Answers]) -> dict[str, Any]:
@@ -25,7 +25,7 @@ def summarise(key: Key, answers: Mapping[str, Answers]) -> dict[str, Any]:
         items = _items(key, answers, aspect.name)
         for system in others:
             votes = items[system] if key.study == "ab" else _margins(items[first], items[system])
-            comparisons[system][aspect.name] = _compare(votes)
+            comparisons[system][aspect.name] = count_outcomes(votes)
         if key.study == "ratings":
             for system in key.systems:
                 means.setdefault(system, {})[aspect.name] = _mean(items[system], aspect)
@@ -33,16 +33,16 @@ def summarise(key: Key, answers: Mapping[str, Answers]) -> dict[str, Any]:
     return {
         "study": key.study,
         "systems": key.systems,
-        "raters": _raters(key, answers),
+        "raters": count_answers(key, answers),
         "means": means,
         "comparisons": comparisons,
         "agreement": agreement,
     }
 
 
-def _items(key: Key, answers: Mapping[str, Answers], aspect: str) -> dict[str, _Items]:
+def _items(key: Key, answers: Mapping[str, Answers], aspect: str) -> dict[str, Items]:
     """By system: its grades, or in A/B the first system's wins (1) and losses (-1) against it."""
-    items: dict[str, _Items] = {system: {} for system in key.systems}
+    items: dict[str, Items] = {system: {} for system in key.systems}
     for code, entry in key.entries.items():
         if code in answers and aspect in answers[code].values:
             system, value = entry.systems[-1], answers[code].values[aspect]
@@ -52,16 +52,16 @@ def _items(key: Key, answers: Mapping[str, Answers], aspect: str) -> dict[str, _
     return items
 
 
-def _margins(ours: _Items, theirs: _Items) -> _Items:
+def _margins(ours: Items, theirs: Items) -> Items:
     """From the raters who graded both replies, so that no one's strictness counts for a system."""
-    margins: _Items = {}
+    margins: Items = {}
     for item, grades in ours.items():
         for rater in grades.keys() & theirs.get(item, {}).keys():
             margins.setdefault(item, {})[rater] = grades[rater] - theirs[item][rater]
     return margins
 
 
-def _compare(votes: _Items) -> dict[str, Any]:
+def count_outcomes(votes: Items) -> dict[str, Any]:
     outcomes = _count([sum(each.values()) for each in votes.values()])
     return {
         "items": len(votes),
@@ -80,7 +80,7 @@ def _count(margins: list[int]) -> dict[str, int]:
     }
 
 
-def _mean(grades: _Items, aspect: Aspect) -> dict[str, Any]:
+def _mean(grades: Items, aspect: Aspect) -> dict[str, Any]:
     values, scale = (
         [fmean(each.values()) for each in grades.values()],
         aspect.scale.answers.values(),
@@ -92,17 +92,17 @@ def _mean(grades: _Items, aspect: Aspect) -> dict[str, Any]:
     }
 
 
-def _agreement(systems: Iterable[_Items]) -> dict[str, Any]:
+def _agreement(systems: Iterable[Items]) -> dict[str, Any]:
     shared = [[*each.values()] for items in systems for each in items.values() if len(each) > 1]
     return {"items": len(shared), "kappa": fleiss_kappa(shared)}
 
 
-def _raters(key: Key, answers: Mapping[str, Answers]) -> list[dict[str, Any]]:
+def count_answers(key: Key, answers: Mapping[str, Answers]) -> list[dict[str, Any]]:
     raters = []
     for rater, entries in key.by_rater().items():
         given = [answers[code] for code in entries if code in answers]
         answered = sum(len(row.values) for row in given)
-        asked = len(entries) * len(STUDIES[key.study].aspects)
+        asked = sum(len(key.asked(entry)) for entry in entries.values())
         if answered < asked:
             logger.warning("Rater %d: %d of %d answers are missing", rater, asked - answered, asked)
         sheets = sorted({row.source for row in given})

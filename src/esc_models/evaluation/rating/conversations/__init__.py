@@ -1,0 +1,1 @@
+"""The study of whole conversations, which every system holds with the same scripted seekers."""
