@@ -24,6 +24,9 @@ from .models.ectg.processing import DataCollatorForEctg as DataCollatorForEctg
 from .models.ectg.processing import EctgProcessor as EctgProcessor
 from .models.ectg.prompts import ConceptPrompts as ConceptPrompts
 from .models.modern.callback import MemoryCallback as MemoryCallback
+from .models.modern.chat.configuration import ModernChatConfig as ModernChatConfig
+from .models.modern.chat.modeling import ModernForCausalLM as ModernForCausalLM
+from .models.modern.chat.processing import ModernChatProcessor as ModernChatProcessor
 from .models.modern.configuration import ModernConfig as ModernConfig
 from .models.modern.conversation_cache import ConversationCache as ConversationCache
 from .models.modern.memory import StrategyMemory as StrategyMemory

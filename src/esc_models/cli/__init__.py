@@ -21,6 +21,7 @@ COMMANDS = (
     "ablate",
     "rate",
     "reply",
+    "converse",
     "chat",
     "serve",
     "graph",

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import torch
 from safetensors.torch import load_file
@@ -40,6 +40,9 @@ _IDLE = ("config", "adapter_kwargs", "trust_remote_code", "name_or_path", "outpu
 class WholeModel(InstalledCode, BasedModel):
     """Its `from_pretrained` opens whole checkpoints and adapters, and nothing less."""
 
+    # The generation settings without which replies go wrong with no error.
+    needed_tokens: ClassVar[Mapping[str, str]] = {"start token": "decoder_start_token_id"}
+
     @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path: Name, *args: Any, **kwargs: Any) -> Any:
         name, kwargs = _as_asked(pretrained_model_name_or_path, kwargs)
@@ -53,10 +56,10 @@ class WholeModel(InstalledCode, BasedModel):
             return chosen.from_pretrained(name, *args, **kwargs)
         with reading(name), cls._saved_by_kin(stored):
             config = cls.config_class.from_dict(stored)
-            # Without it the start token is not forced, and replies go wrong with no error.
             generation = GenerationConfig.from_dict(read_json(name, "generation_config.json", hub))
-            if generation.decoder_start_token_id is None:
-                raise InputError("generation_config.json is incomplete: it has no start token")
+            for token, field in cls.needed_tokens.items():
+                if getattr(generation, field) is None:
+                    raise InputError(f"generation_config.json is incomplete: it has no {token}")
             if find_file(name, WEIGHTS_FILE, hub):
                 model, report = cls._from_adapter(name, config, kwargs)._placed(kwargs), {}
                 model.generation_config = kwargs.get("generation_config") or generation
@@ -126,7 +129,9 @@ class WholeModel(InstalledCode, BasedModel):
         if lasting_name(name) in with_bases(lora.base_model_name_or_path):
             raise InputError("the adapter names itself as its base")
         at_base = elsewhere(hub) | hub_options({"revision": lora.revision})
-        base, unset = cls._on_base(lora.base_model_name_or_path, config, at_base, recorded)
+        base, unset = cls._on_base(
+            lora.base_model_name_or_path, config, at_base, recorded, kwargs.get("dtype")
+        )
         for field in vars(lora).keys() & {"alpha_pattern", "rank_pattern"}:
             setattr(lora, field, base.under_todays_names(getattr(lora, field)))
         weights = load_file(require_file(name, WEIGHTS_FILE, hub))

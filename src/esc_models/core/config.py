@@ -28,7 +28,7 @@ class VersionedConfig(InstalledCode, PreTrainedConfig):
         tokenizer_digest: Of the vocabulary that it reads, so that no other is taken for it.
     """
 
-    # The model types that may be its backbone.
+    # The model types that may be its backbone. With none, any may.
     backbone_types: ClassVar[Collection[str]] = ("bart",)
     # The settings in which a fine-tuned model may differ from its checkpoint.
     adjustable: ClassVar[Collection[str]] = ("dropout", "attention_dropout", "activation_dropout")
@@ -90,13 +90,13 @@ class VersionedConfig(InstalledCode, PreTrainedConfig):
 def read_config(name: Name, *kinds: str) -> PreTrainedConfig:
     with reading(name):
         config = AutoConfig.from_pretrained(name)
-        if config.model_type not in kinds:
+        if kinds and config.model_type not in kinds:
             wanted = " or ".join(kind.upper() for kind in kinds)
             raise InputError(f"this backbone must be a {wanted} model, not {config.model_type!r}")
     return config
 
 
-def auto_map(config_class: str, model_class: str) -> dict[str, str]:
+def auto_map(config_class: str, model_class: str, task: str = "Seq2SeqLM") -> dict[str, str]:
     """Where `trust_remote_code` finds a model's classes."""
-    models = dict.fromkeys(("AutoModel", "AutoModelForSeq2SeqLM"), f"{SHIM}.{model_class}")
+    models = dict.fromkeys(("AutoModel", f"AutoModelFor{task}"), f"{SHIM}.{model_class}")
     return {"AutoConfig": f"{SHIM}.{config_class}", **models}

@@ -28,8 +28,10 @@ def prefers_int8(device: torch.device) -> bool:
     return device.type == "cpu" and has_vnni() and not has_bfloat16(device)
 
 
-def best_precision(device: torch.device, for_scores: bool = False) -> str:
+def best_precision(device: torch.device, for_scores: bool = False, is_large: bool = False) -> str:
     """The quickest for writing replies. int8 raises the perplexity, so it is not `for_scores`."""
+    if is_large and device.type == "cpu" and not for_scores:
+        return "int8"
     if has_bfloat16(device):
         return "bfloat16"
     return "int8" if prefers_int8(device) and not for_scores else "float32"

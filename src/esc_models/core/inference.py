@@ -42,6 +42,36 @@ class _Int8Linear(nn.Module):
         return torch.addcmul(self._bias, products, scales).view(*states.shape[:-1], -1)
 
 
+class _Int8Weights(nn.Module):
+    """Rounds the weights alone: a large model's states have outliers that int8 cannot hold."""
+
+    # Past this many tokens, it is quicker to turn the weights back into floats, a block at a time.
+    _FEW_TOKENS, _BLOCK = 12, 2**19
+
+    def __init__(self, layer: nn.Linear) -> None:
+        super().__init__()
+        weight = layer.weight.detach()
+        self._rows = max(self._BLOCK // layer.in_features, 1)
+        self._weight = torch.empty_like(weight, dtype=torch.int8)
+        self._scales = torch.empty(len(weight))
+        for start in range(0, len(weight), self._rows):
+            block = slice(start, start + self._rows)
+            self._weight[block], self._scales[block, None] = _to_int8(weight[block].float())
+        self._ones = torch.ones(len(weight), dtype=torch.bfloat16)
+        self._bias = torch.zeros(()) if layer.bias is None else layer.bias.detach().float()
+
+    def forward(self, states: Tensor) -> Tensor:
+        rows = states.flatten(0, -2)
+        # That kernel is fast in bf16 alone, and reads 16 features at a time.
+        if len(rows) <= self._FEW_TOKENS and rows.size(1) % 16 == 0:
+            rows = rows.bfloat16().contiguous()
+            products = torch._weight_int8pack_mm(rows, self._weight, self._ones)
+        else:
+            blocks = self._weight.split(self._rows)
+            products = torch.cat([block.float() @ rows.T for block in blocks]).T.contiguous()
+        return torch.addcmul(self._bias, products, self._scales).view(*states.shape[:-1], -1)
+
+
 def _to_int8(rows: Tensor) -> tuple[Tensor, Tensor]:
     """Whole numbers and a scale for each row. The scale of a row of zeros is zero."""
     scales = rows.abs().amax(1, True).div_(127)
@@ -49,7 +79,7 @@ def _to_int8(rows: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def pack_for_inference(model: Any, int8: bool = False) -> None:
-    """Speed up the linear layers on a CPU: those of a bf16 model, or a float32 one's as `int8`."""
+    """Speed up the linear layers on a CPU: those of a bf16 model, or any model's as `int8`."""
     model.in_int8 = int8
     if model.get_output_embeddings() is None:
         return
@@ -57,18 +87,20 @@ def pack_for_inference(model: Any, int8: bool = False) -> None:
     if int8:
         if model.device.type != "cpu":
             raise InputError(f"int8 weights are for a CPU, and the model is on {model.device}")
-        if not has_vnni():
+        if not (has_vnni() or model.is_large):
             logger.warning("This CPU lacks AVX-512 VNNI, so int8 may be slower than float32.")
-        packed = _Int8Linear
+        packed = _Int8Weights if model.is_large else _Int8Linear
     elif _can_pack_bfloat16(model):
         packed = _PackedLinear
     else:
         return
-    for stack in (model.get_encoder(), model.get_decoder()):
-        for name, layer in list(stack.named_modules()):
-            if type(layer) is nn.Linear:
-                stack.set_submodule(name, packed(layer))
+    for stack in model.stacks():
+        # By name, so that each layer's memory is free once it is packed.
+        for name in [name for name, layer in stack.named_modules() if type(layer) is nn.Linear]:
+            stack.set_submodule(name, packed(stack.get_submodule(name)))
     model.set_output_embeddings(packed(model.get_output_embeddings()))
+    if int8:
+        model.float()
 
 
 def _can_pack_bfloat16(model: Any) -> bool:

@@ -37,13 +37,14 @@ def add_lora(model: DialogueModel, r: int = 16, **options: Any) -> PeftModel:
 
     `options` go to `peft.LoraConfig`.
     """
-    ours = model.lora_options(options.setdefault("lora_alpha", 2 * r))
+    alpha = options.setdefault("lora_alpha", 2 * r)
+    ours = {"task_type": "SEQ_2_SEQ_LM", **model.lora_options(alpha)}
     if not any(re.fullmatch(ours["target_modules"], name) for name, _ in model.named_modules()):
         ours["target_modules"] = DUMMY_TARGET_MODULES  # only the new modules learn
     ours["exclude_modules"] = [
         n for n, layer in model.named_modules() if _is_own_kind(layer, model)
     ] or None
-    wrapped = get_peft_model(model, LoraConfig(task_type="SEQ_2_SEQ_LM", r=r, **ours | options))
+    wrapped = get_peft_model(model, LoraConfig(r=r, **ours | options))
     for layer in wrapped.modules():
         if type(layer) is LoraLinear and model.dtype == torch.float32:
             layer.__class__ = _FusedLora

@@ -4,8 +4,8 @@ import copy
 from collections.abc import Collection
 from typing import Any, ClassVar, Self
 
-from torch import Tensor
-from transformers import GenerationConfig
+from torch import Tensor, nn
+from transformers import AutoModelForSeq2SeqLM, GenerationConfig
 
 from esc_models.core.checkpoint import WholeModel
 from esc_models.core.errors import InputError
@@ -26,6 +26,9 @@ class DialogueModel(WholeModel):
     # The processor's tensors that `encode` takes, and those about the reply, which it never sees.
     source_names: ClassVar[Collection[str]] = ("input_ids", "attention_mask")
     gold_names: ClassVar[Collection[str]] = ("labels",)
+    auto_class: ClassVar[Any] = AutoModelForSeq2SeqLM
+    # Whether it has billions of weights, so that their memory is what a reply waits for.
+    is_large: ClassVar[bool] = False
     in_int8 = False
 
     @classmethod
@@ -87,8 +90,12 @@ class DialogueModel(WholeModel):
         return True
 
     def lora_options(self, alpha: float) -> dict[str, Any]:
-        """For `LoraConfig`: the layers to adapt."""
+        """For `LoraConfig`: the layers to adapt, and the task if it is no seq2seq one."""
         return {"target_modules": rf".*\.layers\.\d+{BART_LINEAR}"}
+
+    def stacks(self) -> list[nn.Module]:
+        """The modules whose linear layers may be packed for speed, beside the output layer."""
+        return [self.get_encoder(), self.get_decoder()]
 
     def add_adapter(self, *args: Any, **kwargs: Any) -> None:
         raise InputError("that adapter would be saved without the new weights; use add_lora")

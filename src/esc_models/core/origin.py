@@ -106,11 +106,12 @@ class BasedModel(PreTrainedModel):
 
     @classmethod
     def _on_base(
-        cls, base: Name, config: Any, hub: Hub, recorded: Digests
+        cls, base: Name, config: Any, hub: Hub, recorded: Digests, dtype: Any = None
     ) -> tuple[Self, set[str]]:
         """The model, and those of its weights that the base has in another shape.
 
-        The base must have the digests that an adapter has `recorded`.
+        The base must have the digests that an adapter has `recorded`. `dtype` is what the model
+        will be cast to, which a large backbone may take at once.
         """
         parent: Any = cls._root()
         if is_checkpoint(base, cls.config_class, hub):
@@ -120,16 +121,24 @@ class BasedModel(PreTrainedModel):
             weights, model.origin_digests = model._carried_over(earlier), earlier.origin_digests
             model.generation_config = earlier.generation_config
         else:
-            model = cls(config)
-            weights, given = model.backbone_weights(base, hub), dict[str, list[Tensor]]()
-            for key, weight in weights.items():
-                backbone = cls.other_backbones.get(key.partition(".")[0], BACKBONE)
-                given.setdefault(backbone, []).append(weight)
-            model.origin_digests = {name: weights_digest(part) for name, part in given.items()}
+            model, weights = cls._on_backbone(base, config, hub, dtype)
         model.name_or_path = model.config.name_or_path = str(base)
         model.check_origin(recorded)
         with reading(base):
             return model.eval(), model._take(weights, outline(parent, config))
+
+    @classmethod
+    def _on_backbone(
+        cls, base: Name, config: Any, hub: Hub, dtype: Any
+    ) -> tuple[Self, dict[str, Tensor]]:
+        """A model with its `origin_digests`, and the weights that it has yet to take."""
+        model = cls(config)
+        weights, given = model.backbone_weights(base, hub), dict[str, list[Tensor]]()
+        for key, weight in weights.items():
+            backbone = cls.other_backbones.get(key.partition(".")[0], BACKBONE)
+            given.setdefault(backbone, []).append(weight)
+        model.origin_digests = {name: weights_digest(part) for name, part in given.items()}
+        return model, weights
 
     def _take(self, weights: Mapping[str, Tensor], usual: Mapping[str, Tensor]) -> set[str]:
         """Load the weights of a base, whose own class has the `usual` ones under this config.

@@ -1,4 +1,4 @@
-"""A random BART or BERT with a vocabulary of its own, which needs no download."""
+"""A random BART, BERT or chat model with a vocabulary of its own, which needs no download."""
 
 import json
 import re
@@ -9,12 +9,20 @@ from typing import Any
 
 from tokenizers import ByteLevelBPETokenizer
 from transformers import (
+    AutoConfig,
+    AutoModelForCausalLM,
     BartConfig,
     BartForConditionalGeneration,
     BartTokenizer,
     BertConfig,
     BertModel,
     BertTokenizer,
+    PreTrainedTokenizerFast,
+)
+
+_CHAT_TEMPLATE = (
+    "{% for m in messages %}<s>{{ m.role }}\n{{ m.content }}</s>\n{% endfor %}"
+    "{% if add_generation_prompt %}<s>assistant\n{% endif %}"
 )
 
 
@@ -49,3 +57,15 @@ def save_random_bart(folder: Path, tokenizer: BartTokenizer, **shape: Any) -> No
 def save_random_bert(folder: Path, tokenizer: BertTokenizer, **shape: Any) -> None:
     tokenizer.save_pretrained(folder)
     BertModel(BertConfig(**{"vocab_size": len(tokenizer), **shape})).save_pretrained(folder)
+
+
+def save_random_chat_model(
+    folder: Path, tokenizer: BartTokenizer, model_type: str, **shape: Any
+) -> None:
+    """The tokenizer's start and end tokens open and close a turn."""
+    names = {"eos_token": "</s>", "pad_token": "<pad>", "chat_template": _CHAT_TEMPLATE}
+    chat = PreTrainedTokenizerFast(tokenizer_object=tokenizer.backend_tokenizer, **names)
+    chat.save_pretrained(folder)
+    ids = {"bos_token_id": 0, "pad_token_id": 1, "eos_token_id": 2}
+    config = AutoConfig.for_model(model_type, **{"vocab_size": len(tokenizer), **ids, **shape})
+    AutoModelForCausalLM.from_config(config).save_pretrained(folder)

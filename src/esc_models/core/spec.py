@@ -11,7 +11,7 @@ from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from typing import Any, TypeVar
 
-from transformers import AutoConfig, AutoModel, AutoModelForSeq2SeqLM, AutoProcessor
+from transformers import AutoConfig, AutoModel, AutoProcessor
 
 from esc_models.core.errors import InputError, cause_of
 
@@ -76,7 +76,7 @@ def register(new: Registered) -> Registered:
     if all(other.model.config_class.model_type != config.model_type for other in others):
         AutoConfig.register(config.model_type, config, exist_ok=True)
         AutoModel.register(config, spec.model, exist_ok=True)
-        AutoModelForSeq2SeqLM.register(config, spec.model, exist_ok=True)
+        spec.model.auto_class.register(config, spec.model, exist_ok=True)
         AutoProcessor.register(config, spec.processor, exist_ok=True)
     _SPECS[spec.name] = spec
     return new

@@ -78,7 +78,9 @@ def marks(weights: Mapping[str, Tensor]) -> dict[str, object]:
         if type(weight) is not Tensor or weight.is_meta:  # quantised or offloaded, and so frozen
             return None
         if (place := (weight.data_ptr(), weight.shape)) not in sums:
-            sums[place] = int(weight.bfloat16().view(torch.int16).sum(dtype=torch.int64))
+            # In parts, since the sum first copies all that it reads into int64.
+            parts = (part.bfloat16().view(torch.int16) for part in weight.flatten().split(2**17))
+            sums[place] = int(sum(part.sum(dtype=torch.int64) for part in parts))
         return weight.shape, sums[place]
 
     return {key: mark(weight) for key, weight in weights.items()}

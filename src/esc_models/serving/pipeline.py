@@ -160,7 +160,8 @@ class EmotionalSupportPipeline(Pipeline):
         if isinstance(streamer, TextStreamer):
             streamer.on_finalized_text(text)
         else:  # as `generate` would: the decoder's start, then a token at a time
-            streamer.put(torch.tensor([[self.model.generation_config.decoder_start_token_id]]))
+            start = self.model.generation_config.decoder_start_token_id
+            streamer.put(torch.tensor([[] if start is None else [start]], dtype=torch.long))
             for token in text_ids(self.processor.tokenizer, [text])[0]:
                 streamer.put(torch.tensor([token]))
         streamer.end()

@@ -13,6 +13,7 @@ from esc_models.core.random_models import (
     learn_tokenizer,
     save_random_bart,
     save_random_bert,
+    save_random_chat_model,
     word_tokenizer,
 )
 from esc_models.data.dialogue import Dialogue
@@ -36,6 +37,13 @@ _TINY_BART = {
     "decoder_ffn_dim": 128,
     "init_std": 0.05,
 }
+_TINY_LLAMA = {
+    "hidden_size": 64,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 4,
+    "intermediate_size": 128,
+    "initializer_range": 0.05,
+}
 
 
 def tiny_backbone(dialogues: Iterable[Dialogue], seed: int) -> Path:
@@ -43,6 +51,14 @@ def tiny_backbone(dialogues: Iterable[Dialogue], seed: int) -> Path:
         save_random_bart(folder, learn_tokenizer(texts, 2000, 1), **_TINY_BART)
 
     return _cached(TINY, save, dialogues, seed)
+
+
+def tiny_chat_backbone(dialogues: Iterable[Dialogue], seed: int) -> Path:
+    def save(folder: Path, texts: list[str]) -> None:
+        tokenizer = learn_tokenizer([*texts, "\nsystem\nuser\nassistant"], 2000, 1)
+        save_random_chat_model(folder, tokenizer, "llama", **_TINY_LLAMA)
+
+    return _cached(f"{TINY}-chat", save, dialogues, seed)
 
 
 def tiny_encoder(dialogues: Iterable[Dialogue], seed: int) -> Path:

@@ -12,8 +12,8 @@ from esc_models.data.strategies import STRATEGIES, find_strategy
 
 
 @strict
-class ModernConfig(VersionedConfig, BartConfig):
-    """BART's settings, and these. The defaults are the paper's form.
+class MemoryConfig(VersionedConfig):
+    """Those of the strategy memory, on any backbone.
 
     Args:
         strategies: The strategies' names, in the order of their numbers (G in the paper). A corpus
@@ -22,28 +22,11 @@ class ModernConfig(VersionedConfig, BartConfig):
         strategy_loss_weight: λ1 of equation 13; 0 is "w/o-Ls".
         pattern_loss_weight: λ2 of equation 13; 0 is "w/o-Lr".
         use_memory: False is "w/o-Mem": no pattern extractor, bank or fusion.
-        use_emotions: False is "w/o-Emo": emotion words in the source are not read.
-        use_concepts: False is "w/o-KG": concepts in the source are not read.
-        turn_causal: Encode the source as blocks that attend only backwards, so that one pass
-            serves all replies of a dialogue.
-        shared_encoder: The strategy predictor and the pattern extractor use the context encoder.
-        recency_bias: Turn-causal only: how strongly the decoder prefers recent exchanges.
-        strategy_embedding: Turn-causal only: add a learned vector for the strategy to each of the
-            decoder's inputs, which steers more firmly than m alone.
-        steering_strength: For a forced strategy, that vector lies this many times as far from the
-            mean of all. A predicted one's, or one chosen from several, stays as it was learned.
-        concept_dropout: The share of training rows that go without their concepts.
-        strategy_dropout: The share that go without the strategies of earlier turns.
         strategy_offsets: One for each strategy, added to its logit when the strategy is chosen.
             The predictor's probabilities stay as they are.
     """
 
-    model_type = "esc_modern"
-    adjustable = (
-        *VersionedConfig.adjustable,
-        *("strategies", "strategy_offsets", "strategy_loss_weight", "pattern_loss_weight"),
-        *("steering_strength", "concept_dropout", "strategy_dropout"),
-    )
+    adjustable = ("strategies", "strategy_offsets", "strategy_loss_weight", "pattern_loss_weight")
     # What is left for the Trainer to gather is a few numbers a reply, which ReplyMetrics reads.
     keys_to_ignore_at_inference = [  # noqa: RUF012
         "logits",
@@ -60,21 +43,11 @@ class ModernConfig(VersionedConfig, BartConfig):
     strategy_loss_weight: float | int = 0.3
     pattern_loss_weight: float | int = 0.1
     use_memory: bool = True
-    use_emotions: bool = True
-    use_concepts: bool = True
-    turn_causal: bool = False
-    shared_encoder: bool = False
-    recency_bias: float | int = 0.0
-    strategy_embedding: bool = False
-    steering_strength: float | int = 1.0
-    concept_dropout: float | int = 0.0
-    strategy_dropout: float | int = 0.0
     strategy_offsets: list[float | int] | None = None
 
     def __post_init__(self, **kwargs: Any) -> None:
         super().__post_init__(**kwargs)
         self.strategies = list(self.strategies)
-        self.auto_map = auto_map("ModernConfig", "ModernForConditionalGeneration")
 
     @property
     def banks(self) -> int:
@@ -88,7 +61,7 @@ class ModernConfig(VersionedConfig, BartConfig):
         offsets = [0.0 if place is None else self.strategy_offsets[place] for place in places]
         return {"strategy_offsets": offsets or None}
 
-    def validate_modern(self) -> None:
+    def validate_memory(self) -> None:
         if len(set(self.strategies)) != len(self.strategies):
             raise ValueError("strategies must be different names")
         if self.strategy_offsets is not None and len(self.strategy_offsets) != len(self.strategies):
@@ -97,6 +70,49 @@ class ModernConfig(VersionedConfig, BartConfig):
             raise ValueError("memory_slots must be at least 1")
         if min(self.strategy_loss_weight, self.pattern_loss_weight) < 0:
             raise ValueError("the loss weights must not be negative")
+
+
+@strict
+class ModernConfig(MemoryConfig, BartConfig):
+    """BART's settings, the memory's, and these. The defaults are the paper's form.
+
+    Args:
+        use_emotions: False is "w/o-Emo": emotion words in the source are not read.
+        use_concepts: False is "w/o-KG": concepts in the source are not read.
+        turn_causal: Encode the source as blocks that attend only backwards, so that one pass
+            serves all replies of a dialogue.
+        shared_encoder: The strategy predictor and the pattern extractor use the context encoder.
+        recency_bias: Turn-causal only: how strongly the decoder prefers recent exchanges.
+        strategy_embedding: Turn-causal only: add a learned vector for the strategy to each of the
+            decoder's inputs, which steers more firmly than m alone.
+        steering_strength: For a forced strategy, that vector lies this many times as far from the
+            mean of all. A predicted one's, or one chosen from several, stays as it was learned.
+        concept_dropout: The share of training rows that go without their concepts.
+        strategy_dropout: The share that go without the strategies of earlier turns.
+    """
+
+    model_type = "esc_modern"
+    adjustable = (
+        *VersionedConfig.adjustable,
+        *MemoryConfig.adjustable,
+        *("steering_strength", "concept_dropout", "strategy_dropout"),
+    )
+
+    use_emotions: bool = True
+    use_concepts: bool = True
+    turn_causal: bool = False
+    shared_encoder: bool = False
+    recency_bias: float | int = 0.0
+    strategy_embedding: bool = False
+    steering_strength: float | int = 1.0
+    concept_dropout: float | int = 0.0
+    strategy_dropout: float | int = 0.0
+
+    def __post_init__(self, **kwargs: Any) -> None:
+        super().__post_init__(**kwargs)
+        self.auto_map = auto_map("ModernConfig", "ModernForConditionalGeneration")
+
+    def validate_modern(self) -> None:
         if not (0 <= self.concept_dropout <= 1 and 0 <= self.strategy_dropout <= 1):
             raise ValueError("concept_dropout and strategy_dropout must be from 0 to 1")
         if not 0 <= self.recency_bias <= 100:

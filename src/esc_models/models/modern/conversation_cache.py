@@ -1,11 +1,15 @@
-"""What the turn-causal form keeps of a conversation between two replies."""
+"""What MODERN keeps of a conversation between two replies."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor, nn
 from transformers import DynamicCache
+
+Kept = TypeVar("Kept")
 
 
 @dataclass(frozen=True)
@@ -16,7 +20,7 @@ class _Encoded:
 
 
 class ConversationCache:
-    """Lets a turn-causal model encode only what is new in a conversation.
+    """Lets a turn-causal or a chat model read only what is new in a conversation.
 
     Make one for each conversation and pass it with every request, as `conversation_cache`. It is
     compared with each request, so an edited or another conversation costs time and nothing else.
@@ -24,13 +28,17 @@ class ConversationCache:
     """
 
     def __init__(self) -> None:
-        self._by_encoder: WeakKeyDictionary[nn.Module, _Encoded] = WeakKeyDictionary()
+        self._by_reader: WeakKeyDictionary[nn.Module, Any] = WeakKeyDictionary()
+
+    def kept_for(self, reader: nn.Module, new: Callable[[], Kept]) -> Kept:
+        """What that module keeps here."""
+        return self._by_reader.setdefault(reader, new())
 
     def _recall(
         self, encoder: nn.Module, ids: Tensor, blocks: Tensor
     ) -> tuple[Tensor | None, DynamicCache]:
         """States and keys of the leading blocks that are as before, short of the newest."""
-        earlier = self._by_encoder.get(encoder)
+        earlier = self._by_reader.get(encoder)
         if earlier is None or earlier.tokens.device != ids.device:
             return None, DynamicCache()
         length = _shared_length(earlier.tokens, torch.cat([ids, blocks]))
@@ -42,7 +50,7 @@ class ConversationCache:
     def _keep(
         self, encoder: nn.Module, ids: Tensor, blocks: Tensor, states: Tensor, layers: DynamicCache
     ) -> None:
-        self._by_encoder[encoder] = _Encoded(torch.cat([ids, blocks]), states, layers)
+        self._by_reader[encoder] = _Encoded(torch.cat([ids, blocks]), states, layers)
 
 
 def _shared_length(old: Tensor, new: Tensor) -> int:

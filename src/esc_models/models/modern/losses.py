@@ -34,10 +34,8 @@ class Replies(NamedTuple):
             )
         return turn_causal.decoder_inputs(self.labels, self.ids, config)
 
-    def losses(self, logits: Tensor, config: Any) -> tuple[Tensor, Tensor]:
-        return reply_losses(
-            logits, self.labels, config.bos_token_id, self.ids, len(self.strategies)
-        )
+    def losses(self, logits: Tensor, bos_token_id: int = IGNORED) -> tuple[Tensor, Tensor]:
+        return reply_losses(logits, self.labels, bos_token_id, self.ids, len(self.strategies))
 
     def strategy_loss(self, logits: Tensor) -> Tensor:
         real = None if self.ids is None else (self.ids.amax(1) + 1).sum()

@@ -1,41 +1,39 @@
 """MODERN, read top to bottom like the paper's figure 2."""
 
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
-from transformers import BartForConditionalGeneration, initialization
+from transformers import BartForConditionalGeneration
 from transformers.models.bart.modeling_bart import BartEncoder
 from transformers.utils import can_return_tuple
 
 from esc_models.core.errors import InputError
 from esc_models.core.format import Hub, Name
-from esc_models.core.model import DialogueModel
 from esc_models.models.modern.attention import TILED
-from esc_models.models.modern.backbone import backbone_weights, carry_over, extra_encoders
+from esc_models.models.modern.backbone import backbone_weights, extra_encoders
 from esc_models.models.modern.configuration import ModernConfig
 from esc_models.models.modern.conversation_cache import ConversationCache
 from esc_models.models.modern.forms import PaperForm, TurnCausalForm
 from esc_models.models.modern.losses import Replies, gold_or_predicted, losses_by_kind
 from esc_models.models.modern.memory import StrategyMemory
+from esc_models.models.modern.memory_model import MemoryModel
 from esc_models.models.modern.outputs import ModernEncoderOutput, ModernOutput
 from esc_models.models.modern.selection import Source, select
-from esc_models.models.modern.steering import Choice, Steering, allowed_strategies, choose
+from esc_models.models.modern.steering import Steering, allowed_strategies, choose
 
 
-class ModernForConditionalGeneration(DialogueModel, BartForConditionalGeneration):
+class ModernForConditionalGeneration(MemoryModel, BartForConditionalGeneration):
     """BART, with a strategy predictor and a memory of how each strategy is worded."""
 
     config: ModernConfig
     config_class = ModernConfig
     source_names = ("input_ids", "attention_mask", "segment_ids", "block_ids", "reply_blocks")
-    gold_names = ("labels", "strategy_labels", "reply_ids")
     renamed: ClassVar = {
         "strategy_predictor": "memory.predictor",
         "pattern_extractor": "memory.extractor",
         "fusion.attention": "memory.fusion",
     }
-    _keep_in_fp32_modules_strict = ("patterns",)
 
     def __init__(self, config: ModernConfig) -> None:
         if config.turn_causal:
@@ -102,7 +100,11 @@ class ModernForConditionalGeneration(DialogueModel, BartForConditionalGeneration
             replies.decoder_inputs(self.config) if decoder_input_ids is None else decoder_input_ids
         )
         decoded = self._decode(encoded, ids, reply_ids, cache, False, **kwargs)
-        return ModernOutput(**{**decoded, **self._losses(decoded, replies, num_items_in_batch)})
+        losses, lengths = replies.losses(decoded.logits, self.config.bos_token_id)
+        generation_loss = self.form.generation_loss(losses, lengths)  # equation 12
+        patterns = self._patterns(replies) if self.config.use_memory else None  # equation 4
+        scored = generation_loss, losses, lengths
+        return self._with_losses(decoded, replies, scored, patterns, num_items_in_batch)
 
     def _encode(
         self,
@@ -133,10 +135,6 @@ class ModernForConditionalGeneration(DialogueModel, BartForConditionalGeneration
             attentions=context.attentions,
         )
 
-    def recall(self, context: Tensor, mask: Tensor, strategy_ids: Tensor) -> Tensor:
-        """m [replies, hidden], from H [replies, length, hidden]. A subclass may change it here."""
-        return self.memory(context, mask, strategy_ids)
-
     def _fuse(
         self, context: Tensor, queries: tuple[Tensor, Tensor], strategy_ids: Tensor
     ) -> Tensor:
@@ -163,27 +161,8 @@ class ModernForConditionalGeneration(DialogueModel, BartForConditionalGeneration
         chosen = {key: encoded[key] for key in ("strategy_logits", "strategy_ids")}
         return ModernOutput(logits=logits, **decoded, **chosen)
 
-    def _losses(self, decoded: Any, replies: Replies, step_tokens: Any) -> dict[str, Tensor]:
-        config, memory = self.config, self.memory
-        losses, lengths = replies.losses(decoded.logits, config)
-        terms = {"generation_loss": self.form.generation_loss(losses, lengths)}  # equation 12
-        terms["strategy_loss"] = replies.strategy_loss(decoded.strategy_logits)  # equation 9
-        loss = terms["generation_loss"] + config.strategy_loss_weight * terms["strategy_loss"]
-        if config.use_memory:
-            encoder = memory.extractor.encoder or self.model.encoder
-            patterns = self.form.patterns(encoder, replies)  # equation 4
-            terms["pattern_loss"] = replies.strategy_loss(memory.classify(patterns))  # equation 5
-            loss = loss + config.pattern_loss_weight * terms["pattern_loss"]  # equation 13
-            memory.hold(patterns, replies.strategies)  # for equations 6 and 7
-        if self.accepts_loss_kwargs and step_tokens is not None:
-            loss = loss * (replies.labels >= 0).sum() / step_tokens
-        by_row = replies.by_row(
-            reply_losses=losses,
-            reply_lengths=lengths,
-            strategy_ids=decoded.strategy_ids,
-            strategy_labels=replies.strategies,
-        )
-        return {"loss": loss, **terms, **by_row}
+    def _patterns(self, replies: Replies) -> Tensor:
+        return self.form.patterns(self.memory.extractor.encoder or self.model.encoder, replies)
 
     def _select(self, *inputs: Tensor | None) -> tuple[Source, Source]:
         return select(self.config, self.training, *inputs)
@@ -251,17 +230,6 @@ class ModernForConditionalGeneration(DialogueModel, BartForConditionalGeneration
             ids = torch.full_like(encoded.strategy_ids[:, None], self.config.pad_token_id)
         return self._decode_from(encoded, ids, *args, **options)
 
-    def explain(self, encoded: ModernEncoderOutput) -> list[dict[str, Any]]:
-        """For each reply, the strategy that was used and the predictor's probabilities."""
-        names = self.config.strategies
-        if not names:
-            return [{"strategy": None, "strategy_scores": {}} for _ in encoded["strategy_ids"]]
-        scores = encoded["strategy_logits"].float().softmax(-1).tolist()
-        return [
-            {"strategy": names[chosen], "strategy_scores": dict(zip(names, row, strict=True))}
-            for chosen, row in zip(encoded["strategy_ids"].tolist(), scores, strict=True)
-        ]
-
     @torch.no_grad()
     def score_replies(
         self,
@@ -283,7 +251,7 @@ class ModernForConditionalGeneration(DialogueModel, BartForConditionalGeneration
             out = self(
                 encoder_outputs=read, decoder_input_ids=ids, reply_ids=reply_ids, use_cache=False
             )
-            return replies.losses(out.logits, self.config)
+            return replies.losses(out.logits, self.config.bos_token_id)
 
         if not self.config.use_memory:
             losses, lengths = score(encoded)
@@ -300,16 +268,6 @@ class ModernForConditionalGeneration(DialogueModel, BartForConditionalGeneration
             torch.stack(by_strategy, 1), logits, predicted, strategy_labels
         ), lengths
 
-    @property
-    def strategies(self) -> list[str]:
-        return list(self.config.strategies) if self.config.use_memory else []
-
-    def check_strategy(self, strategy: Choice) -> None:
-        allowed_strategies(strategy, self.config, 1)
-
-    def new_conversation_cache(self) -> ConversationCache:
-        return ConversationCache()
-
     def lora_options(self, alpha: float) -> dict[str, Any]:
         # Enc_s and Enc_r learn from one noisy label a reply, so they take smaller steps.
         smaller = {rf"{name}\..*": alpha / 4 for name in extra_encoders(self.config)}
@@ -320,17 +278,8 @@ class ModernForConditionalGeneration(DialogueModel, BartForConditionalGeneration
         kwargs["is_encoder_decoder"] = not self.config.turn_causal
         return super()._expand_inputs_for_generation(*args, **kwargs)
 
-    def _init_weights(self, module: nn.Module) -> None:
-        super()._init_weights(module)
-        if isinstance(module, StrategyMemory):
-            for bank in module.buffers(recurse=False):
-                initialization.zeros_(bank)
-
     def is_own_weight(self, key: str) -> bool:
         return key.startswith(("memory.", "strategy_embedding.")) and ".encoder." not in key
 
     def backbone_weights(self, backbone: Name, hub: Hub) -> dict[str, Tensor]:
         return backbone_weights(backbone, self.config, hub)
-
-    def _carried_over(self, earlier: Self) -> dict[str, Tensor]:
-        return carry_over(earlier, self)

@@ -1,9 +1,11 @@
 """What MODERN returns."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from torch import Tensor
 from transformers.modeling_outputs import BaseModelOutput, Seq2SeqLMOutput
+from transformers.utils import ModelOutput
 
 
 @dataclass
@@ -26,6 +28,22 @@ class ModernEncoderOutput(BaseModelOutput):
     strategy_ids: Tensor | None = None
     queries: tuple[Tensor, Tensor] | None = None
     forced: Tensor | None = None
+
+
+@dataclass
+class ModernChatEncoding(ModelOutput):
+    """Prompts as a chat backbone has read them.
+
+    Args:
+        strategy_logits, strategy_ids: As in `ModernEncoderOutput`.
+        prefixes: For each reply, its prompt's keys and values and its soft tokens.
+        shelf: Where a conversation's cache keeps those, if there is one.
+    """
+
+    strategy_logits: Tensor | None = None
+    strategy_ids: Tensor | None = None
+    prefixes: Any = None
+    shelf: Any = None
 
 
 @dataclass

@@ -15,26 +15,20 @@ from esc_models.knowledge.annotation import Knowledge
 from esc_models.knowledge.conceptnet.dump import CONCEPTNET_URL, load_conceptnet
 from esc_models.knowledge.emotions.detector import EmotionDetector
 from esc_models.models.modern.callback import MemoryCallback
-from esc_models.models.modern.processing import ModernProcessor
+from esc_models.models.modern.memory_processing import MemoryProcessing
 from esc_models.training.arguments import STRATEGY_SCORES
 from esc_models.training.recipe import Recipe
 
 
 @dataclass
-class ModernRecipe(Recipe):
+class MemoryRecipe(Recipe):
+    """The fields of both forms, on BART and on a chat model."""
+
     conceptnet: str | None = CONCEPTNET_URL
     concept_length: int = 64
     use_emotions: bool = True
     use_concepts: bool = True
     use_memory: bool = True
-    turn_causal: bool = False
-    shared_encoder: bool = False
-    recency_bias: float = 0.0
-    strategy_embedding: bool = False
-    steering_strength: float = 1.0
-    show_strategies: bool = False
-    concept_dropout: float = 0.0
-    strategy_dropout: float = 0.0
     strategy_balance: float = 0.0
     memory_slots: int = 64
     strategy_loss_weight: float = 0.3
@@ -48,10 +42,6 @@ class ModernRecipe(Recipe):
     @property
     def inputs(self) -> list[str | None]:
         return [*super().inputs, self.conceptnet]
-
-    @property
-    def packs_replies(self) -> bool:
-        return self.turn_causal
 
     @property
     def loss_scores(self) -> Sequence[str]:
@@ -90,7 +80,7 @@ class ModernRecipe(Recipe):
             )
         return knowledge
 
-    def new_processor(self, knowledge: Knowledge) -> ModernProcessor:
+    def new_processor(self, knowledge: Knowledge) -> MemoryProcessing:
         if self.fine_tunes:
             return self.inherited
         processor = self.spec.processor.from_backbone(
@@ -98,24 +88,26 @@ class ModernRecipe(Recipe):
             emotions=None,
             max_source_length=self.max_source_length,
             concept_length=self.concept_length if self.use_concepts else 0,
-            turn_causal=self.turn_causal,
-            show_strategies=self.show_strategies,
+            **self.processor_arguments(),
         )
         processor.knowledge = knowledge
         return processor
 
-    def model_arguments(self, processor: ModernProcessor) -> dict[str, Any]:
+    def processor_arguments(self) -> dict[str, Any]:
+        """Its form's own settings of a new processor."""
+        return {}
+
+    def model_arguments(self, processor: MemoryProcessing) -> dict[str, Any]:
         return {"strategies": processor.strategies}
 
     def licenses(self, knowledge: Knowledge) -> tuple[str, ...]:
         is_conceptnet = knowledge.concepts is not None and self.conceptnet not in (None, SAMPLE)
         return ("cc-by-sa-4.0",) * is_conceptnet
 
-    def describe(self, processor: ModernProcessor) -> dict[str, Any]:
+    def describe(self, processor: MemoryProcessing) -> dict[str, Any]:
         knowledge = processor.knowledge
         concepts = "none" if knowledge.concepts is None else self.conceptnet or "the base model's"
         return {
-            "form": "turn-causal" if self.turn_causal else "the paper's",
             "emotions": self.emotions if self.use_emotions and knowledge.emotions else "none",
             "concepts": concepts if self.use_concepts else "none",
             "memory slots": self.memory_slots if self.use_memory else "none",
@@ -129,7 +121,7 @@ class ModernRecipe(Recipe):
         if not remote:
             return processor, []
         room = f"Up to {processor.concept_length} tokens an exchange come on top"
-        if not processor.turn_causal:
+        if not self.packs_replies:
             room = f"{processor.concept_length} more tokens are set aside for them"
             processor.max_source_length -= processor.concept_length
         return processor, [f"Concepts are not shown without --conceptnet FILE. {room}."]
@@ -142,6 +134,29 @@ class ModernRecipe(Recipe):
             model.config.strategy_offsets = balancing_offsets(
                 learned, len(model.config.strategies), self.strategy_balance
             )
+
+
+@dataclass
+class ModernRecipe(MemoryRecipe):
+    turn_causal: bool = False
+    shared_encoder: bool = False
+    recency_bias: float = 0.0
+    strategy_embedding: bool = False
+    steering_strength: float = 1.0
+    show_strategies: bool = False
+    concept_dropout: float = 0.0
+    strategy_dropout: float = 0.0
+
+    @property
+    def packs_replies(self) -> bool:
+        return self.turn_causal
+
+    def processor_arguments(self) -> dict[str, Any]:
+        return {"turn_causal": self.turn_causal, "show_strategies": self.show_strategies}
+
+    def describe(self, processor: MemoryProcessing) -> dict[str, Any]:
+        form = "turn-causal" if self.turn_causal else "the paper's"
+        return {"form": form} | super().describe(processor)
 
 
 def balancing_offsets(rows: Dataset, strategies: int, balance: float) -> list[float]:

@@ -57,7 +57,7 @@ def as_row(blocks: Sequence[Block], numbered: bool) -> dict[str, Any]:
     return row | {"concepts": [concept for block in blocks for concept in block.concepts]}
 
 
-def _mark(ids: Sequence[int], segment: Segment) -> Tokens:
+def mark(ids: Sequence[int], segment: Segment) -> Tokens:
     return list(zip(ids, repeat(segment.value)))
 
 
@@ -79,13 +79,13 @@ class _Speller:
         )
 
     def _label(self, text: str, segment: Segment) -> Tokens:
-        return _mark(text_ids(self._tokenizer, [text])[0], segment)
+        return mark(text_ids(self._tokenizer, [text])[0], segment)
 
     def _ending(self, strategy: str | None, emotion: str | None) -> Tokens:
         return (
             self._label("" if strategy is None else f" ({strategy})", Segment.STRATEGY)
             + self._label(f" {emotion}" if emotion else "", Segment.EMOTION)
-            + _mark([self._tokenizer.eos_token_id], Segment.HISTORY)
+            + mark([self._tokenizer.eos_token_id], Segment.HISTORY)
         )
 
 
@@ -106,7 +106,7 @@ class _Message(NamedTuple):
 
     def within(self, room: int) -> Tokens:
         """Its tokens, less the start of its text if they exceed `room`."""
-        text = _mark(self.text[max(self.length - room, 0) :], Segment.HISTORY)
+        text = mark(self.text[max(self.length - room, 0) :], Segment.HISTORY)
         tokens = self.speaker + text + self.ending
         return tokens if len(tokens) <= room else tokens[len(tokens) - room :]
 
@@ -150,8 +150,8 @@ class TokenizedDialogue:
     def situation(self, length: int) -> Block:
         """The start token, the first `length` tokens of t, and a separator."""
         # The start token counts as history, so that the strategy encoder has it too.
-        start = _mark([self._tokenizer.bos_token_id], Segment.HISTORY)
-        text = _mark([*self._situation[:length], *self._separator], Segment.SITUATION)
+        start = mark([self._tokenizer.bos_token_id], Segment.HISTORY)
+        text = mark([*self._situation[:length], *self._separator], Segment.SITUATION)
         return Block(start + text, whole=int(0 < len(self._situation) <= length))
 
     def history(self, start: int, stop: int, length: int) -> tuple[Block, int]:
@@ -179,5 +179,5 @@ class TokenizedDialogue:
                 break
             tokens += piece
             kept.append(concept)
-        ending = _mark(self._separator, Segment.CONCEPT) if kept else []
+        ending = mark(self._separator, Segment.CONCEPT) if kept else []
         return Block(tokens + ending, concepts=tuple(kept))

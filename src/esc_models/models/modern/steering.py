@@ -8,7 +8,7 @@ from torch import Tensor
 from esc_models.core.errors import InputError
 from esc_models.data.requests import for_each
 from esc_models.data.strategies import find_strategy
-from esc_models.models.modern.configuration import ModernConfig
+from esc_models.models.modern.configuration import MemoryConfig
 
 Choice = str | Set[str] | None
 """A name forces that strategy, a set limits the prediction to its members, None leaves it free."""
@@ -17,7 +17,7 @@ Steering = Choice | Sequence[Choice]
 """One choice for all rows, or a list with one for each."""
 
 
-def allowed_strategies(steering: Steering, config: ModernConfig, rows: int) -> list[list[bool]]:
+def allowed_strategies(steering: Steering, config: MemoryConfig, rows: int) -> list[list[bool]]:
     """For each row, which of the model's strategies it may use."""
     choices, names = for_each(steering, "strategy", rows), config.strategies
     if any(choice is not None for choice in choices):

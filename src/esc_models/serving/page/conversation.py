@@ -17,6 +17,8 @@ from esc_models.serving.safety.rewriting import Reply
 Message = dict[str, Any]
 
 REMEMBERED_VISITORS = 16
+# A large model's cache of one long conversation takes some 400 MB.
+_REMEMBERED_IF_LARGE = 3
 
 _MARKS = ("strategy", "crisis", "stand_in")
 _RETRY_ATTEMPTS = 4
@@ -68,7 +70,8 @@ class Supporter:
         self._support = support
         self._self_disclosure = self_disclosure
         self._allowed = None if self_disclosure else without_self_disclosure(support.model)
-        self._caches: LRUCache[str, Any] = LRUCache(REMEMBERED_VISITORS)
+        visitors = _REMEMBERED_IF_LARGE if support.model.is_large else REMEMBERED_VISITORS
+        self._caches: LRUCache[str, Any] = LRUCache(visitors)
         self._lock = Lock()
 
     def ask(
