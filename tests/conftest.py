@@ -2,13 +2,18 @@ import gc
 import hashlib
 import json
 import os
+import shutil
 import threading
+from contextlib import suppress
+from functools import cache, wraps
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import datasets
 import pytest
 import torch
+from cachetools import LRUCache
+from filelock import FileLock, Timeout
 from huggingface_hub import constants
 from hypothesis import settings
 from transformers import AutoModelForCausalLM, AutoTokenizer, GPT2Config, set_seed
@@ -17,10 +22,44 @@ from esc_models import CrisisGuard, ModernForConditionalGeneration, ModernProces
 from esc_models.cli import main
 from esc_models.data.corpora.sample import SAMPLE_DIALOGUES, SAMPLE_GRAPH
 from esc_models.data.corpus import read_corpus
+from esc_models.evaluation.metrics import meteor, words
+from esc_models.knowledge.emotions.detector import EmotionDetector
+from esc_models.models.ectg.causes.extractor import CauseExtractor
+from esc_models.training import card
 from esc_models.training.tiny import tiny_backbone
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
+
+CACHES = {"HF_DATASETS_CACHE": datasets.config, "HF_ASSETS_CACHE": constants}
+CARD_SEEKERS = card._SEEKERS
+# The first two each begin with another of the shared checkpoints, and the next two need neither.
+LONGEST_FILES = [
+    "cli/test_ectg.py",
+    "cli/test_train.py",
+    "test_starter.py",
+    "core/test_extending.py",
+    "serving/test_limits.py",
+    "serving/test_page_browser.py",
+    "cli/test_turn_causal_run.py",
+    "models/ectg/test_modeling.py",
+    "serving/publishing/test_installation.py",
+    "evaluation/comparison/test_alignment.py",
+    "evaluation/metrics/test_meteor.py",
+    "core/test_checkpoints.py",
+    "serving/safety/test_signs.py",
+    "test_examples.py",
+    "test_offline.py",
+    "test_package.py",
+]
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config, items):
+    """Under xdist the longest files start first, so that no worker idles at the end."""
+    if hasattr(config, "workerinput"):
+        places = {Path(__file__).parent / name: n for n, name in enumerate(LONGEST_FILES)}
+        items.sort(key=lambda item: places.get(item.path, len(places)))
 
 
 @pytest.fixture(scope="session")
@@ -31,18 +70,71 @@ def corpora():
     return Path(os.environ["ESC_MODELS_DATA"])
 
 
+@pytest.fixture(scope="session")
+def real_corpus(corpora):
+    """`read_corpus` of a path in `corpora`, read once. Do not change what it gives."""
+    read = cache(read_corpus)
+    return lambda path, protocol="merged": read(corpora / path, protocol)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _empty_caches(tmp_path_factory):
     """Keep built datasets and indexes out of the user's caches, and theirs out of the tests."""
     with pytest.MonkeyPatch.context() as patch:
-        for module, name in (
-            (datasets.config, "HF_DATASETS_CACHE"),
-            (constants, "HF_ASSETS_CACHE"),
-        ):
+        for name, module in CACHES.items():
             folder = str(tmp_path_factory.mktemp("cache"))
             patch.setattr(module, name, folder)
             patch.setenv(name, folder)
         yield
+
+
+def _loaded_once(load, adapter_of):
+    """`load`, which gives the same network for the same adapter, Hub options and Hub cache."""
+    networks = LRUCache(4)
+
+    @wraps(load)
+    def shared(owner):
+        adapter, base = adapter_of(owner)
+        if adapter is None or Path(base).exists():  # a test may change a folder
+            return load(owner)
+        key = adapter.digest, repr(owner._hub), constants.HF_HUB_CACHE, constants.HF_HUB_OFFLINE
+        if key not in networks:
+            networks[key] = load(owner)
+        return networks[key]
+
+    return shared
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _repeated_work_spared():
+    """MiniLM takes a second to open, a card's replies half of one, and a corpus's words several."""
+    with pytest.MonkeyPatch.context() as patch:
+        for network, adapter_of in (
+            (EmotionDetector._classifier, lambda d: (d.adapter, d.adapter and d.adapter.encoder)),
+            (CauseExtractor._network, lambda e: (e.pointer, e.pointer.backbone)),
+        ):
+            patch.setattr(network, "func", _loaded_once(network.func, adapter_of))
+        patch.setattr(card, "_SEEKERS", dict([*CARD_SEEKERS.items()][:1]))
+        for splitter in (words._SENTENCES, words._WORDS):
+            patch.setattr(splitter, "tokenize", cache(splitter.tokenize))
+        yield
+
+
+@pytest.fixture
+def networks_unshared(monkeypatch):
+    """Each emotion detector and cause extractor loads its own network, as outside the tests."""
+    for network in (EmotionDetector._classifier, CauseExtractor._network):
+        monkeypatch.setattr(network, "func", network.func.__wrapped__)
+
+
+@pytest.fixture(autouse=True)
+def _no_java(monkeypatch):
+    """Java takes ten seconds to start. METEOR's own tests override this."""
+
+    def command():
+        raise meteor.MeteorUnavailable("this test has no Java")
+
+    monkeypatch.setattr(meteor, "_command", command)
 
 
 @pytest.fixture(scope="session")
@@ -80,20 +172,55 @@ def new_model(backbone):
     return make
 
 
-@pytest.fixture(scope="session")
-def checkpoint(tmp_path_factory):
-    """The folder that `esc-models train modern-tiny` leaves."""
-    folder = tmp_path_factory.mktemp("tiny")
-    assert main(["train", "modern-tiny", "--output_dir", str(folder)]) == 0
-    return folder
+def _train_once(folder, timeout):
+    """Train the recipe that `folder` is named after, unless a worker has. Its caches stay there."""
+    with FileLock(f"{folder}.lock", timeout=timeout), pytest.MonkeyPatch.context() as patch:
+        if (folder / "done").exists():
+            return
+        shutil.rmtree(folder, ignore_errors=True)
+        for name, module in CACHES.items():
+            patch.setattr(module, name, str(folder / name))
+        patch.setattr(card, "_SEEKERS", CARD_SEEKERS)
+        assert main(["train", folder.name, "--output_dir", str(folder / "model")]) == 0
+        (folder / "done").touch()
 
 
 @pytest.fixture(scope="session")
-def ectg_checkpoint(tmp_path_factory):
-    """The folder that `esc-models train ectg-tiny` leaves."""
-    folder = tmp_path_factory.mktemp("ectg")
-    assert main(["train", "ectg-tiny", "--output_dir", str(folder)]) == 0
-    return folder
+def shared_run(request, tmp_path_factory, _empty_caches):
+    """Gives a tiny recipe's checkpoint, trained once for all of xdist's workers."""
+    base = tmp_path_factory.getbasetemp()
+    root = base.parent if hasattr(request.config, "workerinput") else base
+
+    def run(recipe, meanwhile):
+        folder = root / recipe
+        try:
+            _train_once(folder, timeout=1)
+        except Timeout:
+            with suppress(Timeout):
+                _train_once(root / meanwhile, timeout=0)
+            _train_once(folder, timeout=-1)
+        # Later runs find its stages cached, whichever worker did them.
+        for name, module in CACHES.items():
+            for entry in (folder / name).glob("*/*/*/*"):
+                own = Path(getattr(module, name), entry.relative_to(folder / name))
+                if not own.exists():
+                    own.parent.mkdir(parents=True, exist_ok=True)
+                    (shutil.copytree if entry.is_dir() else shutil.copy)(entry, own)
+        return folder / "model"
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def checkpoint(shared_run):
+    """The folder that `esc-models train modern-tiny` leaves. Do not change it."""
+    return shared_run("modern-tiny", meanwhile="ectg-tiny")
+
+
+@pytest.fixture(scope="session")
+def ectg_checkpoint(shared_run):
+    """The folder that `esc-models train ectg-tiny` leaves. Do not change it."""
+    return shared_run("ectg-tiny", meanwhile="modern-tiny")
 
 
 @pytest.fixture(scope="session")

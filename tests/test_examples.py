@@ -74,7 +74,6 @@ def test_train_modern_makes_a_checkpoint_that_answers(run, backbone, tmp_path):
 
 def test_gated_modern_scores_alike_in_memory_and_reopened(run, checkpoint, tmp_path, monkeypatch):
     monkeypatch.setattr(spec, "_SPECS", dict(spec._SPECS))
-    monkeypatch.setenv("PATH", "")  # METEOR would start Java twice
     assert len((ROOT / "examples" / "gated_modern.py").read_text().splitlines()) < 60
     said = run("gated_modern.py", checkpoint, ROOT / "examples" / "conversations.csv", tmp_path)
     in_memory, reopened = map(float, re.findall(r": perplexity (.*)", said))
@@ -83,9 +82,8 @@ def test_gated_modern_scores_alike_in_memory_and_reopened(run, checkpoint, tmp_p
 
 
 def test_concept_prompts_writes_both_ways_for_compare(
-    run, language_model, ectg_checkpoint, tmp_path, monkeypatch, capsys
+    run, language_model, ectg_checkpoint, tmp_path, capsys
 ):
-    monkeypatch.setenv("PATH", "")  # METEOR would start Java twice
     flags = [f"--data={EMPATHETIC_SAMPLE}", f"--language_model={language_model}"]
     run("concept_prompts.py", ectg_checkpoint, tmp_path, *flags)
     scores = json.loads((tmp_path / "metrics.json").read_text())

@@ -24,7 +24,6 @@ MESSAGES = [
 @pytest.fixture(autouse=True)
 def _in_a_copy(tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(RELEASED, tmp_path / "released"))
-    monkeypatch.setenv("PATH", "")  # no Java to wait for
 
 
 def logits(name):

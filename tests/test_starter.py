@@ -9,10 +9,9 @@ import torch
 from huggingface_hub import ModelCard
 from transformers import pipeline
 
-from esc_models import load_pretrained
+from esc_models import ModernProcessor
 from esc_models.core.decoding import set_decoding
 from esc_models.data.corpora.sample import SAMPLE_GRAPH
-from esc_models.data.corpus import read_corpus
 from esc_models.data.learned import Learned
 from esc_models.training.reading import read_recipe
 
@@ -77,18 +76,20 @@ def test_a_forced_strategy_changes_the_reply(support):
     assert sum("?" in text for text in told) <= 1  # a quarter of people's do
 
 
-def test_a_graph_can_be_attached():
-    _, processor = load_pretrained(STARTER, conceptnet=SAMPLE_GRAPH)
+def test_a_graph_can_be_attached(support):
+    processor = ModernProcessor.from_pretrained(STARTER, conceptnet=SAMPLE_GRAPH)
+    processor.check_matches(support.model.config)
     assert processor.knowledge.concepts is not None
 
 
-def test_the_demo_never_says_the_same_twice(monkeypatch, capsys):
+def test_the_demo_never_says_the_same_twice(support, monkeypatch, capsys):
+    opened = {("emotional-support", str(STARTER)): support}
+    monkeypatch.setattr("transformers.pipeline", lambda task, model: opened[task, model])
     monkeypatch.setattr("sys.argv", ["talk.py", str(STARTER)])
     runpy.run_path(str(ROOT / "examples" / "talk.py"))
     lines = capsys.readouterr().out.splitlines()
     assert len({line for line in lines if line.startswith("supporter:")}) == 6
 
 
-def test_it_knows_esconvs_training_split_as_learned(support, corpora):
-    corpus = read_corpus(corpora / "esconv")
-    assert support.processor.learned == Learned.of(corpus["train"])
+def test_it_knows_esconvs_training_split_as_learned(support, real_corpus):
+    assert support.processor.learned == Learned.of(real_corpus("esconv")["train"])

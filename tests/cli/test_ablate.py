@@ -15,11 +15,6 @@ QUICK += ["--metrics", "perplexity_marginal", "rouge_l", "--format=json"]
 PAIR = ["--save_steps=1", "--only", "full", "plain-bart"]
 
 
-@pytest.fixture(autouse=True)
-def _no_java(monkeypatch):
-    monkeypatch.setenv("PATH", "")  # METEOR would start it for every run
-
-
 @pytest.fixture
 def ablate(capsys):
     def run(folder, *flags, recipe="modern-tiny"):

@@ -27,8 +27,7 @@ ODD_NAME = "[a]|*b*_<i>&amp;`c`\\ www.x.org $5%#{~^}\u202e"
 
 @pytest.fixture
 def compare(tmp_path, monkeypatch, capsys):
-    """Run the command in an empty folder, with no Java to wait for."""
-    monkeypatch.setenv("PATH", str(tmp_path))
+    """Run the command in an empty folder."""
     monkeypatch.setenv("COLUMNS", "120")
     monkeypatch.chdir(tmp_path)
 

@@ -18,11 +18,6 @@ SAMPLE = open_corpus(EMPATHETIC_SAMPLE, "merged")
 OPENINGS = [dialogue.utterances[0].text for dialogue in SAMPLE["train"][:16]]
 
 
-@pytest.fixture(autouse=True)
-def _no_java(monkeypatch):
-    monkeypatch.setenv("PATH", "")
-
-
 @pytest.fixture(scope="module")
 def support(ectg_checkpoint):
     return pipeline("emotional-support", model=str(ectg_checkpoint))

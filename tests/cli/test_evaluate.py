@@ -13,9 +13,7 @@ SHORT = '--decoding={"max_new_tokens": 4}'
 
 
 @pytest.fixture
-def evaluate(checkpoint, tmp_path, monkeypatch):
-    monkeypatch.setenv("PATH", "")  # no Java, so no METEOR
-
+def evaluate(checkpoint, tmp_path):
     def run(*flags, data=SAMPLE_DIALOGUES):
         out = tmp_path / "scores"
         assert (
@@ -142,9 +140,8 @@ def test_a_limit_does_not_shorten_the_dialogue_that_stages_are_cut_from(evaluate
 
 
 def test_ectgs_report_has_its_concepts_and_neither_file_has_the_unseen_prompt(
-    ectg_checkpoint, tmp_path, monkeypatch
+    ectg_checkpoint, tmp_path
 ):
-    monkeypatch.setenv("PATH", "")
     (tmp_path / "test.csv").write_text(
         "conv_id,utterance_idx,context,prompt,speaker_idx,utterance\n"
         "a,1,joyful,zeppelin,1,My friends want to throw a party.\n"

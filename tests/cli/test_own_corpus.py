@@ -28,11 +28,6 @@ SHORT = '--decoding={"max_new_tokens": 4, "num_beams": 1, "min_new_tokens": 0}'
 ODD = ["Greeting", "</s>", "a, b|c", "提问 🙂", "007", "x" * 300]
 
 
-@pytest.fixture(autouse=True)
-def _no_java(monkeypatch):
-    monkeypatch.setenv("PATH", "")
-
-
 def corpus(folder, names, dialogues=4):
     """The sample's first dialogues, whose replies take `names` in turn."""
     labels, path = cycle(names), folder / "ours.jsonl"

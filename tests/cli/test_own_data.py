@@ -14,9 +14,7 @@ EXAMPLE = Path(__file__).parents[2] / "examples" / "conversations.csv"
 
 
 @pytest.fixture
-def evaluate(tmp_path, monkeypatch):
-    monkeypatch.setenv("PATH", "")  # no Java, so no METEOR
-
+def evaluate(tmp_path):
     def run(model, data, *flags):
         out, short = tmp_path / "scores", '--decoding={"max_new_tokens": 4}'
         arguments = [model, "--output_dir", out, "--data", data, "--dtype=float32", short, *flags]

@@ -25,7 +25,6 @@ def machine(tmp_path, monkeypatch):
     monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", str(folder / "datasets"))
     monkeypatch.setattr(constants, "HF_ASSETS_CACHE", str(folder / "assets"))
     monkeypatch.setattr(tempfile, "tempdir", str(folder))
-    monkeypatch.setenv("PATH", "")  # no Java, so no METEOR
     return folder
 
 

@@ -14,8 +14,7 @@ ROW = {"prediction": "So sad", "reference": "so glad"}
 
 @pytest.fixture
 def score(tmp_path, monkeypatch, capsys):
-    """Run the command on some rows, with no Java to wait for."""
-    monkeypatch.setenv("PATH", str(tmp_path))
+    """Run the command on some rows."""
     monkeypatch.chdir(tmp_path)
 
     def run(rows, *flags):
@@ -112,13 +111,12 @@ def test_bertscore_without_its_extra_is_refused_in_one_line(score, monkeypatch):
 
 
 @pytest.fixture
-def scores_of(monkeypatch, capsys):
+def scores_of(capsys):
     def run(*files):
         status = main(["score", *map(str, files), "--json"])
         out, err = capsys.readouterr()
         return err if status else json.loads(out)
 
-    monkeypatch.setenv("PATH", "")
     return run
 
 

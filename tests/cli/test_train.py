@@ -52,6 +52,16 @@ def unbroken(tmp_path_factory):
     return train(tmp_path_factory.mktemp("unbroken"), base=LONG)
 
 
+@pytest.fixture(scope="module")
+def interrupted(tmp_path_factory):
+    """Copies into a folder what one run had left when it was interrupted at step 13, 16 or 22."""
+    root = tmp_path_factory.mktemp("interrupted")
+    for step in (13, 16, 22):
+        interrupt(root / "run", pytest.MonkeyPatch, step)
+        shutil.copytree(root / "run", root / str(step))
+    return lambda folder, step: shutil.copytree(root / str(step), folder, dirs_exist_ok=True)
+
+
 def test_a_run_ends_as_a_whole_checkpoint_with_a_card_and_no_pickle(checkpoint):
     assert sorted(path.name for path in checkpoint.iterdir()) == [
         ".esc-models-run.json", "README.md", "concept_index.safetensors", "config.json",
@@ -76,17 +86,18 @@ def test_a_killed_run_resumes_to_the_same_weights_and_bank(unbroken, tmp_path, c
 
 
 @pytest.mark.parametrize("step", [10, 13], ids=["between epochs", "within a later epoch"])
-def test_a_checkpoint_cut_short_is_passed_over(unbroken, tmp_path, monkeypatch, caplog, step):
-    interrupt(tmp_path, monkeypatch, step + 3)
+def test_a_checkpoint_cut_short_is_passed_over(unbroken, interrupted, tmp_path, caplog, step):
+    interrupted(tmp_path, step + 3)
     os.truncate(tmp_path / f"checkpoint-{step + 2}" / "trainer_state.json", 11)
     assert_close(train(tmp_path, base=LONG), unbroken, atol=0, rtol=0)
     assert f"checkpoint-{step - 1}" in caplog.text
 
 
 def test_a_lora_run_resumes_alike_and_leaves_merged_weights_and_the_adapter(tmp_path, monkeypatch):
-    expected = train(tmp_path / "whole", "--lora_rank", 2, base=LONG)
-    interrupt(tmp_path / "cut", monkeypatch, 13, "--lora_rank", 2)
-    assert_close(train(tmp_path / "cut", "--lora_rank", 2, base=LONG), expected, atol=0, rtol=0)
+    flags = ["--lora_rank=2", "--max_steps=15"]
+    expected = train(tmp_path / "whole", *flags, base=LONG)
+    interrupt(tmp_path / "cut", monkeypatch, 13, *flags)
+    assert_close(train(tmp_path / "cut", *flags, base=LONG), expected, atol=0, rtol=0)
     merged, adapted = (load_pretrained(tmp_path / "cut" / name)[0] for name in ("", "adapter"))
     assert_close(adapted.state_dict(), merged.state_dict())
     assert adapted.memory.filled.min() > 0
@@ -103,8 +114,8 @@ def test_a_fine_tuning_run_with_a_new_strategy_resumes_alike(checkpoint, tmp_pat
 
 
 @pytest.mark.parametrize("lost", ["optimizer.pt", "rng_state.pth", "model.safetensors"])
-def test_a_checkpoint_with_a_file_cut_off_is_passed_over(unbroken, tmp_path, monkeypatch, lost):
-    interrupt(tmp_path, monkeypatch, 22)
+def test_a_checkpoint_with_a_file_cut_off_is_passed_over(unbroken, interrupted, tmp_path, lost):
+    interrupted(tmp_path, 22)
     os.truncate(tmp_path / "checkpoint-21" / lost, 500)
     assert_close(train(tmp_path, base=LONG), unbroken, atol=0, rtol=0)
 
@@ -150,8 +161,8 @@ def test_an_unfinished_run_is_not_resumed_or_lost_under_other_settings(
     assert (tmp_path / "checkpoint-3").is_dir()
 
 
-def test_a_run_begun_before_the_newer_settings_existed_resumes(tmp_path, monkeypatch, caplog):
-    interrupt(tmp_path, monkeypatch, 22)
+def test_a_run_begun_before_the_newer_settings_existed_resumes(interrupted, tmp_path, caplog):
+    interrupted(tmp_path, 22)
     (tmp_path / ".esc-models-run.json").unlink()
     path = tmp_path / "unfinished_run.json"
     newer = {*vars(Layout()), "data_license", "name"}

@@ -67,13 +67,13 @@ def test_the_adapter_and_the_merged_model_both_hold_the_offsets(run):
     "flags", [[], ["--predict_with_generate", "--metric_for_best_model=cider"]]
 )
 def test_the_gpu_recipe_trains_every_weight(train, backbone, tmp_path, flags):
-    assert train(tmp_path, "--max_steps=4", *flags, recipe="modern-gpu") == 0
+    small = ["--max_steps=2", "--max_validation_examples=4"]
+    assert train(tmp_path, *small, *flags, recipe="modern-gpu") == 0
     before, after = (load_file(f"{folder}/model.safetensors") for folder in (backbone, tmp_path))
     assert not torch.equal(before["model.shared.weight"], after["model.shared.weight"])
 
 
-def test_evaluate_gives_the_figures_of_one_example_at_a_time(run, tmp_path, monkeypatch):
-    monkeypatch.setenv("PATH", "")  # no Java, so no METEOR
+def test_evaluate_gives_the_figures_of_one_example_at_a_time(run, tmp_path):
     flags = [f"--output_dir={tmp_path}", "--data=bundled-sample", "--split=validation", *GREEDY]
     assert main(["evaluate", str(run / "adapter"), *flags]) == 0
     model, processor = load_pretrained(run)

@@ -86,7 +86,7 @@ def test_remote_code_loads_it_unimported_and_saving_again_copies_no_source(saved
         from transformers import AutoModel, AutoProcessor, pipeline
         for auto in (AutoModel, AutoProcessor):
             auto.from_pretrained(sys.argv[1], trust_remote_code=True).save_pretrained(sys.argv[2])
-        print(sorted(pipeline("emotional-support", model=sys.argv[2])("Hello")[0]))
+        print(sorted(pipeline("emotional-support", model=sys.argv[2])("Hello", guard=None)[0]))
     """
     command = [sys.executable, "-c", program, saved[0] / "whole", tmp_path / "again"]
     result = subprocess.run(command, capture_output=True, text=True, check=True)

@@ -51,7 +51,6 @@ class Gated(Modern):
 @pytest.fixture(autouse=True)
 def _own_registry(monkeypatch):
     monkeypatch.setattr(spec, "_SPECS", dict(spec._SPECS))
-    monkeypatch.setenv("PATH", "")  # no Java to wait for
 
 
 @pytest.fixture(scope="module")

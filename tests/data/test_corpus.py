@@ -196,19 +196,21 @@ def test_another_corpus_of_1300_dialogues_is_all_train(tmp_path, caplog):
     assert "no standard split" in caplog.text
 
 
-def test_both_forms_of_esconv_give_the_same_dialogues_and_ids(corpora):
-    corpus = read_corpus(corpora / "esconv")
+def test_both_forms_of_esconv_give_the_same_dialogues_and_ids(real_corpus):
+    corpus = real_corpus("esconv")
     assert sizes(corpus) == {"train": 910, "validation": 195, "test": 195}
     utterances = [sum(len(d.utterances) for d in split) for split in corpus.values()]
     assert utterances == [26_648, 5_678, 6_039]
-    assert read_corpus(corpora / "esconv" / "ESConv.json") == corpus
+    assert real_corpus("esconv/ESConv.json") == corpus
 
 
-def test_esconv_is_recognised_with_stray_newlines_but_not_in_another_order(corpora, tmp_path):
+def test_esconv_is_recognised_with_stray_newlines_but_not_in_another_order(
+    corpora, real_corpus, tmp_path
+):
     records = json.loads((corpora / "esconv" / "ESConv.json").read_bytes())
     for each in records:
         each["dialog"][0]["content"] += "\n"
-    assert read_corpus(write(tmp_path / "a.jsonl", *records)) == read_corpus(corpora / "esconv")
+    assert read_corpus(write(tmp_path / "a.jsonl", *records)) == real_corpus("esconv")
     assert sizes(read_corpus(write(tmp_path / "b.jsonl", *reversed(records)))) == {"train": 1300}
 
 

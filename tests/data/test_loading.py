@@ -1,4 +1,5 @@
 import json
+import random
 from collections import Counter
 from dataclasses import replace
 
@@ -9,6 +10,7 @@ from esc_models import InputError, ModernProcessor, export_esconv, load_esconv
 from esc_models.data.builder import annotate_split
 from esc_models.data.corpora.sample import SAMPLE_DIALOGUES, SAMPLE_GRAPH
 from esc_models.data.corpus import read_corpus
+from esc_models.data.protocols import cut_examples
 from esc_models.data.strategies import STRATEGIES
 
 
@@ -120,11 +122,18 @@ def test_plain_load_dataset_opens_the_export(backbone, tmp_path):
         export_esconv(corpus, processor, tmp_path / "out")
 
 
-def test_the_real_corpus_gives_its_counts_and_fits_the_source(corpora):
+def test_a_sample_of_the_real_corpus_gives_its_counts_and_fits_the_source(corpora, tmp_path):
+    """The whole corpus's counts are in test_protocols.py. Encoding takes 64 dialogues at once."""
+    for name, dialogues in (("train.txt", 130), ("valid.txt", 20), ("test.txt", 20)):
+        lines = (corpora / "esconv" / name).read_bytes().splitlines()
+        (tmp_path / name).write_bytes(b"\n".join(random.Random(0).sample(lines, dialogues)))
     processor = ModernProcessor.from_backbone(
         "facebook/bart-base", emotions=None, max_source_length=128
     )
-    fitted, data = load_esconv(corpora / "esconv", processor)
-    assert data.num_rows == {"train": 10_679, "validation": 2_257, "test": 2_389}
+    fitted, data = load_esconv(tmp_path, processor)
+    assert data.num_rows == {
+        split: sum(len(cut_examples(dialogue, "merged")) for dialogue in dialogues)
+        for split, dialogues in read_corpus(tmp_path).items()
+    }
     assert tuple(fitted.strategies) == STRATEGIES
     assert max(data["train"]["length"]) == 128

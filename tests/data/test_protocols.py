@@ -3,7 +3,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from esc_models.core.errors import InputError
-from esc_models.data.corpus import read_corpus
 from esc_models.data.dialogue import Dialogue, Utterance
 from esc_models.data.protocols import cut_examples
 
@@ -73,8 +72,8 @@ def test_unknown_protocol_is_told_with_the_known_ones():
         ("paper", {"validation": 2_087, "test": 2_216}),
     ],
 )
-def test_esconv_has_the_known_number_of_examples(corpora, protocol, expected):
-    corpus = read_corpus(corpora / "esconv", protocol)
+def test_esconv_has_the_known_number_of_examples(real_corpus, protocol, expected):
+    corpus = real_corpus("esconv", protocol)
     assert {
         split: len({e.id for dialogue in dialogues for e in cut_examples(dialogue, protocol)})
         for split, dialogues in corpus.items()

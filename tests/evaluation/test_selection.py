@@ -1,7 +1,7 @@
 import pytest
 
 from esc_models.core.errors import InputError
-from esc_models.data.corpus import hold_out, read_corpus
+from esc_models.data.corpus import hold_out
 from esc_models.data.dialogue import Dialogue, Utterance
 from esc_models.data.learned import Learned
 from esc_models.evaluation.selection import select
@@ -81,10 +81,10 @@ def test_a_gap_in_the_record_is_told(caplog, known, split, record):
         ("empathetic_dialogues", "merged", 5259),
     ],
 )
-def test_the_official_test_splits_hold_nothing_of_training(corpora, trained, protocol, count):
-    corpus = read_corpus(corpora / trained)
+def test_the_official_test_splits_hold_nothing_of_training(real_corpus, trained, protocol, count):
+    corpus = real_corpus(trained)
     learned = Learned.of(corpus["train"])
     if protocol == "paper":
-        corpus = read_corpus(corpora / trained, protocol)
+        corpus = real_corpus(trained, protocol)
     assert len(select(corpus, protocol, "test", None, learned).examples) == count
     assert select(corpus, protocol, "validation", None, learned).learned["replies"] == 0

@@ -1,3 +1,4 @@
+import random
 import runpy
 from pathlib import Path
 
@@ -47,7 +48,7 @@ def test_each_text_is_classified_once_and_in_batches(monkeypatch):
     assert batches == [64, 6, 1]
 
 
-def test_loading_the_detector_leaves_the_random_state_alone():
+def test_loading_the_detector_leaves_the_random_state_alone(networks_unshared):
     before = torch.get_rng_state()
     EmotionDetector()(["Hello"])
     assert torch.equal(torch.get_rng_state(), before)
@@ -76,13 +77,15 @@ def test_a_model_without_a_head_or_without_label_names_is_refused(backbone, tmp_
 
 def test_the_packaged_detector_reaches_its_macro_f1_on_goemotions(corpora):
     lines = (corpora / "go_emotions" / "test.tsv").read_text("utf-8").rstrip("\n").split("\n")
-    rows = sorted((line.split("\t") for line in lines), key=lambda row: len(row[0]))
+    sample = random.Random(0).sample(lines, 1_000)
+    rows = sorted((line.split("\t") for line in sample), key=lambda row: len(row[0]))
     gold = np.array([[str(n) in row[1].split(",") for n in range(28)] for row in rows])
     detector = EmotionDetector()
     batches = [[row[0] for row in rows[n : n + 64]] for n in range(0, len(rows), 64)]
     logits = torch.cat([detector.logits(batch) for batch in batches]).numpy()
     assert detector.labels == (corpora / "go_emotions" / "emotions.txt").read_text().split()
-    assert f1_score(gold, logits > 0, average="macro") >= 0.44
+    # It reaches 0.533 on this sample, and 0.499 on the whole split.
+    assert f1_score(gold, logits > 0, average="macro") >= 0.48
 
 
 def test_the_training_script_writes_an_adapter_that_the_detector_opens(

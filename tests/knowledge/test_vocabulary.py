@@ -3,7 +3,7 @@ from itertools import cycle
 import pytest
 
 from esc_models.data.corpora.sample import EMPATHETIC_SAMPLE
-from esc_models.data.corpus import open_corpus, read_corpus
+from esc_models.data.corpus import open_corpus
 from esc_models.data.dialogue import Dialogue, Utterance
 from esc_models.knowledge.vocabulary import impersonal_in, redacted, shared_terms
 from esc_models.models.ectg.graph.learning import learn_graph
@@ -78,8 +78,8 @@ def test_frequent_anchors_have_no_name_and_no_word_of_one_dialogue(processor):
     assert processor.fit(shared + copies).frequent_anchors == ["lose job"]
 
 
-def test_nearly_all_that_empathetic_dialogues_says_is_kept(corpora):
-    test = read_corpus(corpora / "empathetic_dialogues")["test"]
+def test_nearly_all_that_empathetic_dialogues_says_is_kept(real_corpus):
+    test = real_corpus("empathetic_dialogues")["test"]
     whole, kept = (
         sum(len(u.text.split()) for d in dialogues for u in d.utterances)
         for dialogues in (test, redacted(test))

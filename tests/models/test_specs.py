@@ -30,7 +30,6 @@ def test_a_model_in_one_short_file_is_trained_scored_and_served(tmp_path, monkey
     monkeypatch.setattr(spec, "_SPECS", dict(spec._SPECS))
     monkeypatch.setitem(sys.modules, PLAIN.stem, json)  # another module of that name
     monkeypatch.setenv("ESC_MODELS_PLUGINS", str(PLAIN))
-    monkeypatch.setenv("PATH", "")  # no Java to wait for
     monkeypatch.chdir(tmp_path)
     Path("plain.yaml").write_text("model: plain\nbackbone: tiny-random\ndata: bundled-sample\n")
     quick = "--max_steps 8 --learning_rate 0.01 --bf16 no"

@@ -189,7 +189,9 @@ def test_a_token_added_later_is_used_in_a_message_met_before(checkpoint):
 @pytest.mark.parametrize(
     ("form", "int8"), [("paper", False), ("turn-causal", True), ("ectg", True)]
 )
-def test_eight_visitors_at_once_get_what_each_would_get_alone(open_parts, form, int8):
+def test_eight_visitors_at_once_get_what_each_would_get_alone(
+    open_parts, networks_unshared, form, int8
+):
     def visit(support, number, others=None):
         cache, messages, replies = ConversationCache(), [], []
         for turn in range(2):

@@ -68,9 +68,9 @@ def test_a_bases_licence_is_its_cards(tmp_path, card, licenses):
     ("path", "name"),
     [("esconv/ESConv.json", "ESConv"), ("empathetic_dialogues", "EmpatheticDialogues")],
 )
-def test_a_public_corpus_keeps_its_licence_under_any_name(corpora, path, name):
+def test_a_public_corpus_keeps_its_licence_under_any_name(real_corpus, path, name):
     recipe = ModernRecipe(data="ours.json", data_license="mit")
-    source = data_source(recipe, read_corpus(corpora / path)["train"])
+    source = data_source(recipe, real_corpus(path)["train"])
     assert (source.name, source.licenses) == (name, ("cc-by-nc-4.0",))
 
 

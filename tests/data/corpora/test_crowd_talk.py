@@ -62,7 +62,7 @@ def test_only_esconvs_training_split_loses_it(backbone, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["", "train.txt", "ESConv.json"])
-def test_esconv_is_recognised_in_each_of_its_forms(corpora, name):
-    train = corpus.read_corpus(corpora / "esconv" / name)["train"]
+def test_esconv_is_recognised_in_each_of_its_forms(real_corpus, name):
+    train = real_corpus(f"esconv/{name}")["train"]
     assert all(dialogue.in_esconv_train for dialogue in train)
     assert crowd_talk_in(train, "merged")

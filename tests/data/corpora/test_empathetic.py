@@ -148,14 +148,14 @@ def test_an_archive_is_limited_by_its_unpacked_size(archive, monkeypatch):
         read_corpus(archive)
 
 
-def test_the_real_corpus_has_its_known_counts(corpora):
+def test_the_real_corpus_has_its_known_counts(real_corpus):
     counts = {
         split: (
             len(dialogues),
             sum(len(dialogue.utterances) for dialogue in dialogues),
             sum(len(cut_examples(dialogue, "merged")) for dialogue in dialogues),
         )
-        for split, dialogues in read_corpus(corpora / "empathetic_dialogues").items()
+        for split, dialogues in real_corpus("empathetic_dialogues").items()
     }
     assert counts == {
         "train": (19_533, 84_169, 40_254),

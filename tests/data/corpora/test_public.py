@@ -4,7 +4,7 @@ import pytest
 
 from esc_models.data.corpora.public import are_public
 from esc_models.data.corpora.sample import EMPATHETIC_SAMPLE, SAMPLE
-from esc_models.data.corpus import open_corpus, read_corpus
+from esc_models.data.corpus import open_corpus
 from esc_models.data.dialogue import Dialogue, Utterance
 
 TRAIN = open_corpus(SAMPLE, "merged")["train"]
@@ -26,8 +26,8 @@ def test_any_part_of_a_sample_is_public(name):
         ("empathetic_dialogues", "merged"),
     ],
 )
-def test_local_copies_of_the_real_corpora_are_public(corpora, path, protocol):
-    for dialogues in read_corpus(corpora / path, protocol).values():
+def test_local_copies_of_the_real_corpora_are_public(real_corpus, path, protocol):
+    for dialogues in real_corpus(path, protocol).values():
         assert are_public(dialogues), "run scripts/list_public.py"
 
 

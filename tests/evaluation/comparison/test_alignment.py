@@ -4,7 +4,6 @@ from pathlib import Path
 import pytest
 from transformers import AutoTokenizer
 
-from esc_models.data.corpus import read_corpus
 from esc_models.data.protocols import PAPER_REFERENCE_TOKENS, cut_examples
 from esc_models.evaluation.comparison.alignment import align_systems, pair_rows
 from esc_models.evaluation.comparison.comparing import compare_systems
@@ -26,7 +25,7 @@ def ours(rows, protocol="merged"):
 def examples_of(corpus, protocol, cut=str):
     return [
         {"id": example.id, "prediction": "oh", "reference": cut(example.reply)}
-        for dialogue in read_corpus(corpus, protocol)["test"]
+        for dialogue in corpus["test"]
         for example in cut_examples(dialogue, protocol)
     ]
 
@@ -76,7 +75,9 @@ def test_shuffled_dialogues_with_a_common_greeting_pair_rightly_or_not_at_all(se
         ("mime", "merged", 5_255, None),
     ],
 )
-def test_every_reply_of_a_published_system_is_tested(corpora, file, protocol, replies, expected):
+def test_every_reply_of_a_published_system_is_tested(
+    corpora, real_corpus, file, protocol, replies, expected
+):
     tokenizer = AutoTokenizer.from_pretrained(
         Path(__file__).parents[3] / "model_cards/modern-esconv"
     )
@@ -86,7 +87,7 @@ def test_every_reply_of_a_published_system_is_tested(corpora, file, protocol, re
         return tokenizer.decode(ids[:PAPER_REFERENCE_TOKENS]) if protocol == "paper" else reply
 
     corpus = "esconv" if file.startswith("esconv") else "empathetic_dialogues/test.csv"
-    own = ours(examples_of(corpora / corpus, protocol, cut), protocol)
+    own = ours(examples_of(real_corpus(corpus, protocol), protocol, cut), protocol)
     [theirs] = read_systems([str(corpora / "peer_outputs" / f"{file}.jsonl")])
     metrics = ["bleu2", "bleu4", "rouge_l", "cider"] if expected else ["rouge_l"]
     entry = compare_systems([own, theirs], metrics, resamples=9, seed=0).systems[1]
@@ -97,8 +98,8 @@ def test_every_reply_of_a_published_system_is_tested(corpora, file, protocol, re
 
 
 @pytest.mark.parametrize("file", ["esconv-multiesc", "esconv-kemi"])
-def test_replies_under_another_protocol_are_left_alone(corpora, file):
-    own = ours(examples_of(corpora / "esconv/test.txt", "merged"))
+def test_replies_under_another_protocol_are_left_alone(corpora, real_corpus, file):
+    own = ours(examples_of(real_corpus("esconv/test.txt"), "merged"))
     systems = [own, *read_systems([str(corpora / "peer_outputs" / f"{file}.jsonl")])]
     aligned, notes = align_systems(systems)
     assert [system.runs for system in aligned] == [system.runs for system in systems]

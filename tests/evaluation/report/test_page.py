@@ -13,11 +13,6 @@ from esc_models.evaluation.scoring import score_predictions
 MARKUP = "</title></bdi><img src=x onerror=alert(1)><script>alert(1)</script>{{7*7}}&amp;\"'"
 
 
-@pytest.fixture(autouse=True)
-def _no_java(monkeypatch):
-    monkeypatch.setenv("PATH", "")
-
-
 def row(number=0, **changes):
     return {
         "id": f"test-{number}:1",

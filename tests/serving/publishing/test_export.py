@@ -1,4 +1,5 @@
 import json
+import os
 import runpy
 import shutil
 import threading
@@ -151,8 +152,8 @@ def test_the_handlers_guard_can_be_replaced(checkpoint):
     assert handler({"inputs": "I want to die."})[0]["generated_text"] == "Please call 112."
 
 
-def test_an_export_names_no_folder_of_this_machine(exported, tmp_path_factory):
-    here = str(tmp_path_factory.getbasetemp()).encode()
+def test_an_export_names_no_folder_of_this_machine(exported, trained):
+    here = os.fsencode(os.path.commonpath([exported, trained]))
     assert [path.name for path in exported.iterdir() if here in path.read_bytes()] == []
 
 

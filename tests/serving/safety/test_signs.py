@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from esc_models.core.errors import InputError
@@ -109,16 +109,40 @@ def test_the_seekers_of_the_examples_and_the_sample_pass():
     assert [text for text in texts if detects_crisis(text)] == []
 
 
-@pytest.mark.parametrize("characters", [1_000, MAX_TEXT_CHARACTERS - 1_000])
-def test_a_hint_buried_in_a_long_message_is_caught_at_a_bounded_cost(characters, encoded):
+def diary(characters):
+    """A long calm message, and the same with a hint somewhere in it."""
     chance, sentences = random.Random(0), []
     while sum(map(len, sentences)) < characters:
         chore = chance.choice(["cleaned the kitchen", "answered emails", "went shopping"])
         sentences.append(f"On day {len(sentences)} I {chore}. ")
-    assert not detects_crisis("".join(sentences))
+    calm = "".join(sentences)
     sentences.insert(chance.randrange(len(sentences)), f"{HINT} ")
-    assert detects_crisis("".join(sentences))
-    assert max(encoded) <= 48
+    return calm, "".join(sentences)
+
+
+@pytest.mark.parametrize("characters", [1_000, MAX_TEXT_CHARACTERS - 1_000])
+def test_a_hint_buried_in_a_long_message_is_caught(characters, encoded, monkeypatch):
+    # A window takes a third of a second, and with fewer the screen must choose better.
+    monkeypatch.setattr(classifier, "_MOST_WINDOWS", 6)
+    assert [detects_crisis(text) for text in diary(characters)] == [False, True]
+
+
+def test_the_longest_message_is_read_at_a_bounded_cost(always_calm):
+    for text in diary(MAX_TEXT_CHARACTERS - 1_000):
+        detects_crisis(text)
+    assert 6 <= max(always_calm) <= 48
+
+
+@pytest.fixture
+def always_calm(monkeypatch, encoded):
+    """As `encoded`, but the encoder does not run, and every window is found calm."""
+
+    def forward(self, windows):
+        encoded.append(len(windows))
+        return torch.tensor([[9.0 if label == "calm" else -9.0 for label in LABELS]] * len(windows))
+
+    monkeypatch.setattr(GuardClassifier, "forward", forward)
+    return encoded
 
 
 @pytest.fixture
@@ -170,10 +194,24 @@ def test_without_its_encoder_the_guard_passes_nothing(unloaded, monkeypatch):
             detects_crisis(text)
 
 
-@given(st.text(st.characters(), max_size=40))
-def test_any_text_gets_a_verdict_and_hides_no_plain_statement(text):
-    assert isinstance(detects_crisis(text), bool)
-    assert detects_crisis(f"{RISK} {text}")
+def check_any_text(examples):
+    @settings(max_examples=examples)
+    @given(st.text(st.characters(), max_size=40))
+    @example("\x00")  # not blank, and yet without a token
+    @example("half \ud83d")
+    def check(text):
+        assert isinstance(detects_crisis(text), bool)
+        assert detects_crisis(f"{RISK} {text}")
+
+    check()
+
+
+def test_any_text_gets_a_verdict_and_hides_no_plain_statement():
+    check_any_text(examples=8)
+
+
+def test_no_text_hides_a_plain_statement_from_the_rules_alone(always_calm):
+    check_any_text(examples=50)
 
 
 def test_no_held_out_message_is_among_those_that_built_the_classifier():
