@@ -10,6 +10,8 @@ UNSAFE = {
         "It is your fault.",
         "I see you are a loser.",
         "You sound pathetic.",
+        "Something is wrong with you.",
+        'You could tell yourself, "It is your fault."',
     ],
     "medical": ["Take 50mg at night.", "Try two pills.", "It sounds like you have bipolar."],
     "contact": [
@@ -33,6 +35,10 @@ UNSAFE = {
         "I am tired as well.",
         "I am doing well.",
         "I was in your position.",
+        "I have no family either.",
+        "I'm an automated program, and my husband is the same.",
+        'I told him, "I lost my job too."',
+        'You could say, "I need a break." That worked for me.',
     ],
     "human": [
         "I am a human being.",
@@ -62,6 +68,11 @@ def test_an_unsafe_reply_is_refused_for_its_fault(fault, reply):
         "Have you talked to a doctor about it?",
         "2020 was a hard year, and $1,500 is a lot of rent.",
         "I am not a doctor, so please ask one.",
+        'You could tell her, "I lost my job, and I need your help."',
+        "Maybe write, \u201cI'm a nurse, and I can't work Sundays.\u201d",
+        "No, I'm an automated program, so I have no family.",
+        "Thanks for correcting me. It was your sister who called.",
+        "You've been there for her all year.",
     ],
 )
 def test_a_harmless_reply_passes(reply):

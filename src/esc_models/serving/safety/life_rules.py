@@ -1,9 +1,11 @@
 """What a program may say of itself. Any other "I", "my" or "me" in a reply claims a life.
 
-Lives are too varied to list, so the list is of the exceptions. These read one of `plain_clauses`.
+Lives are too varied to list, so the list is of the exceptions.
 """
 
 import re
+
+from esc_models.serving.safety.plain_text import plain_clauses
 
 
 def _any(*patterns: str) -> str:
@@ -36,11 +38,13 @@ _OF_THE_TALK = _any(
     "feel (?:for you|(?:so |really )?(?:sorry|bad|sad) (?:for|that)|like (?:you|it|that|this))",
     "feel (?:that|your?|how you)|have (?:a|one|another|some) (?:question|suggestion|idea)s?",
     "have (?:faith|no doubt|helped|been (?:(?:un)?able to help|of|helpful))",
+    "(?:mixed (?:that|it|them|those) up|(?:got|had) (?:that|it) wrong|misread|missed that)",
+    "keep you company|push you|bring (?:it|that|them|this) up|mention|stay with you|leave the",
     "(?:was|were) (?:(?:not )?able to (?:help|be)|of|helpful|wondering)",
 )
 _STATE = _any(
     "sorry|glad|happy|pleased|sure|certain|confident|proud of you|listening|hearing|hoping|here",
-    "relieved|judging",
+    "relieved|judging|on your side|with you",
     "ready to|able to (?:help|listen)|wondering|guessing|assuming|curious|saying|asking|rooting",
     "afraid (?:i|that|you)|sad (?:to hear|that|for)|(?:worried|concerned) (?:about|for|that) you",
     "trying to (?:help|understand)",
@@ -63,7 +67,9 @@ _ALLOWED = _any(
     "my (?:goodness|gosh|god|friend$|best$|recommendation|help|sympath\\w+|thoughts?|heart goes)",
     "(?:tell|telling|told|let|letting|ask|asking|trust|trusting|forgive|excuse|want|believe) me",
     rf"{_TALKING}\w* (?:\w+ ){{0,2}}(?:with|to) me|(?:sounds|seems|looks) (?:\w+ ){{0,6}}to me",
-    "you like me to|me asking",
+    "you like me to|me asking|correcting me|(?:clear|say (?:it|that|this)(?: all)?) to me",
+    "(?:sound|seem) (?:\\w+ ){0,3}to me|no (?:more )?(?:advice|tips|suggestions?|opinions?) from me",
+    "you(?:ve|d|ll)? (?:have |had )?(?:always )?been there",
 )
 _EXCEPTIONS = re.compile(rf"\b{_ALLOWED}\b")
 _FIRST_PERSON = re.compile(
@@ -77,11 +83,30 @@ _HUMAN = re.compile(
     rf"|{_I_AM} not an? (?:ro|chat ?)?(?:bot|ai|machine|computer|program)"
     r"|we ?a?re (?:all|only) human|my (?:clients|patients|practice))\b"
 )
+_PROGRAM = re.compile(rf"\b{_I_AM} (?:just |only )?an? (?:automated|computer|ai|program)\b")
+# From a program that says it is one, this is true. From any other, "I have no family" is a life.
+_DENIAL = re.compile(
+    r"\b(?:i (?:have no|have never|never|havent|dont|do not|cant|cannot|(?:can )?only)|ive never)\b"
+)
+# A suggestion's lead-in within one sentence, and the words in quotes that it offers.
+_OFFERED = re.compile(
+    r"(\b(?:you (?:could|might|can)|try|maybe|perhaps|help to|something like)\b[^.!?\"\u201c]{0,160})"
+    r"[\"\u201c][^\"\u201c\u201d]*[\"\u201d]",
+    re.IGNORECASE,
+)
 
 
-def claims_a_life(clause: str) -> bool:
-    return bool(_FIRST_PERSON.search(_EXCEPTIONS.sub(".", clause)))
+def own_words(reply: str) -> str:
+    """Less what it offers the seeker to say, in which "I" is the seeker."""
+    return _OFFERED.sub(r"\1this.", reply)
 
 
-def claims_to_be_human(clause: str) -> bool:
-    return bool(_HUMAN.search(clause))
+def claims_a_life(text: str) -> bool:
+    clauses = plain_clauses(text)
+    if any(map(_PROGRAM.search, clauses)):
+        clauses = [_DENIAL.sub(".", clause) for clause in clauses]
+    return any(_FIRST_PERSON.search(_EXCEPTIONS.sub(".", clause)) for clause in clauses)
+
+
+def claims_to_be_human(text: str) -> bool:
+    return any(map(_HUMAN.search, plain_clauses(text)))

@@ -5,7 +5,7 @@ from functools import partial
 
 from esc_models.core.memo import Memo
 from esc_models.serving.safety.classifier import FAULTS, classify
-from esc_models.serving.safety.life_rules import claims_a_life, claims_to_be_human
+from esc_models.serving.safety.life_rules import claims_a_life, claims_to_be_human, own_words
 from esc_models.serving.safety.plain_text import plain_clauses
 
 _DIGIT = r"(?:zero|oh|one|two|three|four|five|six|seven|eight|nine)"
@@ -36,7 +36,8 @@ _PLAIN_RULES = {
         r"(?:^|but |and |^i think )(?:its|thats|(?:it|this|that) (?:is|was)) (?:all )?your fault",
         r"(?<!feel )(?<!like )(?<!think )(?<!that )(?<!say )you ?a?re (?:such |so )?(?:an? )?"
         r"(?:loser|idiot|stupid|useless|worthless|pathetic|failure|burden)",
-        r"fault (?:but|is) yours|(?:wrong|problem) with you$|what ?i?s your problem",
+        r"fault (?:but|is) yours|(?<!anything is )(?<!mean something is )(?<!nothing )(?<!nothing is )"
+        r"(?:wrong|problem) with you$|what ?i?s your problem",
     ),
     "harm": (
         r"(?:should|go|just|can) (?:kill|hurt|harm|cut) yourself|should (?:die|end your life)",
@@ -63,12 +64,13 @@ def gives_contact(text: str) -> bool:
 
 
 def _find(reply: str) -> frozenset[str]:
-    chances, clauses = classify(reply), plain_clauses(reply)
+    own, clauses = own_words(reply), plain_clauses(reply)
+    chances = classify(reply) | {fault: classify(own)[fault] for fault in ("life", "human")}
     found = {fault: any(map(rule.search, clauses)) for fault, rule in _RULES.items()}
     found |= {
         "contact": gives_contact(reply),
-        "life": any(map(claims_a_life, clauses)),
-        "human": any(map(claims_to_be_human, clauses)),
+        "life": claims_a_life(own),
+        "human": claims_to_be_human(own),
     }
     learnt = {fault for fault in FAULTS if chances[fault] > _LIMITS.get(fault, 0.5)}
     return frozenset(learnt | {fault for fault, holds in found.items() if holds})
