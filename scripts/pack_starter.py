@@ -1,6 +1,7 @@
-"""Make the adapter of a `modern-cpu` run small enough for git, and free of ConceptNet's data.
+"""Make the adapter of a MODERN run small enough for git, and free of ConceptNet's data.
 
 python scripts/pack_starter.py runs/modern-cpu model_cards/modern-esconv
+python scripts/pack_starter.py runs/modern-chat model_cards/modern-chat
 """
 
 import argparse
@@ -11,7 +12,7 @@ from pathlib import Path
 
 from safetensors.torch import load_file, save_file
 
-from esc_models import ModernProcessor
+from esc_models.core.loading import checkpoint_spec
 
 WEIGHTS = "adapter_model.safetensors"
 
@@ -21,7 +22,7 @@ parser.add_argument("folder", type=Path, help="its README.md is left as it is")
 options = parser.parse_args()
 adapter, folder = options.run / "adapter", options.folder
 
-processor = ModernProcessor.from_pretrained(adapter)
+processor = checkpoint_spec(adapter).processor.from_pretrained(adapter)
 processor.knowledge = replace(processor.knowledge, concepts=None)
 processor.save_pretrained(folder)
 # Indented, the vocabulary would take twice the room.
@@ -32,6 +33,9 @@ compact = json.dumps(tokenizer, ensure_ascii=False, separators=(",", ":"))
 for name in ("lora_config.json", "config.json", "generation_config.json"):
     shutil.copyfile(adapter / name, folder / name)
 weights = load_file(adapter / WEIGHTS)
-halved = {name: w.half() if w.is_floating_point() else w for name, w in weights.items()}
-save_file(halved, folder / WEIGHTS, {"format": "pt"})
+for name, weight in weights.items():
+    # A variance is a small difference between large moments.
+    if weight.is_floating_point() and not name.endswith(".moments"):
+        weights[name] = weight.half()
+save_file(weights, folder / WEIGHTS, {"format": "pt"})
 print(f"{folder}: {sum(path.stat().st_size for path in folder.iterdir()) / 1e6:.1f} MB")

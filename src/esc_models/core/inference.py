@@ -79,7 +79,7 @@ def _to_int8(rows: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def pack_for_inference(model: Any, int8: bool = False) -> None:
-    """Speed up the linear layers on a CPU: those of a bf16 model, or any model's as `int8`."""
+    """Speed up the linear layers on a CPU: those of a bf16 or a large model, or any as `int8`."""
     model.in_int8 = int8
     if model.get_output_embeddings() is None:
         return
@@ -90,7 +90,7 @@ def pack_for_inference(model: Any, int8: bool = False) -> None:
         if not (has_vnni() or model.is_large):
             logger.warning("This CPU lacks AVX-512 VNNI, so int8 may be slower than float32.")
         packed = _Int8Weights if model.is_large else _Int8Linear
-    elif _can_pack_bfloat16(model):
+    elif _gains_from_packing(model):
         packed = _PackedLinear
     else:
         return
@@ -103,6 +103,9 @@ def pack_for_inference(model: Any, int8: bool = False) -> None:
         model.float()
 
 
-def _can_pack_bfloat16(model: Any) -> bool:
-    on_cpu = model.device.type == "cpu" and torch.backends.mkldnn.is_available()
-    return on_cpu and model.dtype == torch.bfloat16 and has_bfloat16(model.device)
+def _gains_from_packing(model: Any) -> bool:
+    if model.device.type != "cpu" or not torch.backends.mkldnn.is_available():
+        return False
+    if model.dtype == torch.float32:
+        return model.is_large
+    return model.dtype == torch.bfloat16 and has_bfloat16(model.device)

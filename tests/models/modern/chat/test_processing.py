@@ -41,6 +41,12 @@ def test_a_prompt_follows_the_backbones_template(tokenizer, template, expected):
     assert processor.apply_chat_template(HELLO) == expected
 
 
+def test_a_tokenizer_without_padding_pads_with_the_end_of_a_turn(tokenizer):
+    tokenizer.pad_token = None
+    ids = ModernChatProcessor(tokenizer)([HELLO[:1], HELLO])["input_ids"]
+    assert tokenizer.decode(ids[0][:2]) == tokenizer.pad_token * 2 == "</s></s>"
+
+
 def test_a_template_that_drops_turns_is_refused(tokenizer):
     tokenizer.chat_template = "{{ messages[-1].content }}</s>"
     with pytest.raises(InputError, match="leaves out or reorders messages"):

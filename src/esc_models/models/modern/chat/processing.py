@@ -59,6 +59,8 @@ class ModernChatProcessor(MemoryProcessing, DialogueProcessor):
             raise InputError(f"with this system prompt, max_source_length must be {least} or more")
         if concept_length < 0 or max_reply_length < 2:
             raise InputError("concept_length must be at least 0, and max_reply_length at least 2")
+        if tokenizer.pad_token_id is None:  # or the Trainer would take the model's away
+            tokenizer.pad_token_id = template.end[-1]
         super().__init__(tokenizer)
         self._template = template
         self.strategies = list(strategies)
@@ -111,8 +113,7 @@ class ModernChatProcessor(MemoryProcessing, DialogueProcessor):
         return pack(examples)
 
     def collate(self, rows: Sequence[Mapping[str, Any]]) -> dict[str, np.ndarray]:
-        pad = self.tokenizer.pad_token_id
-        return collate(rows, self._template.end[-1] if pad is None else pad)
+        return collate(rows, self.tokenizer.pad_token_id)
 
     def decode_replies(self, ids: Any) -> list[str]:
         """The replies alone, with or without the prompts that `generate` leaves before them."""
