@@ -112,6 +112,11 @@ def test_without_memory_it_trains_and_is_scored_on_written_replies(sheet, tmp_pa
     assert load_pretrained(tmp_path)[0].strategies == []
 
 
+def test_an_ablation_of_concepts_that_it_never_had_is_refused(tmp_path, refusal):
+    only = ["--only", "without-concepts", "--output_dir", tmp_path, "--data", "bundled-sample"]
+    assert "lacks that part too" in refusal("ablate", "modern-chat", *only)
+
+
 def test_on_a_cpu_it_talks_in_int8(trained, tmp_path, capsys, monkeypatch):
     monkeypatch.setattr("esc_models.core.hardware.best_device", lambda: torch.device("cpu"))
     kernel, calls = torch._weight_int8pack_mm, []

@@ -148,7 +148,11 @@ class WholeModel(InstalledCode, BasedModel):
     def _renew_unsaved_buffers(self) -> None:
         """A subclass's, which transformers leaves as uninitialised memory."""
         unsaved = dict(self.named_buffers()).keys() - self.state_dict().keys()
-        if unsaved and type(self) is not self._root():
+        if not unsaved or type(self) is self._root():
+            return
+        with torch.device("meta"):
+            unsaved -= dict(self._root()(copy.deepcopy(self.config)).named_buffers()).keys()
+        if unsaved:
             with torch.random.fork_rng(devices=[]):
                 fresh = type(self)(copy.deepcopy(self.config))
             for name in unsaved:

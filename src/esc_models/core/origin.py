@@ -117,7 +117,7 @@ class BasedModel(PreTrainedModel):
         if is_checkpoint(base, cls.config_class, hub):
             saved_by = stored_class(read_json(base, "config.json", hub)) or parent.__name__
             parent = next((c for c in cls.__mro__ if c.__name__ == saved_by), cls)
-            earlier, model = parent.from_pretrained(base, **hub), cls(config)
+            earlier, model = cls._on_checkpoint(parent, base, config, hub, dtype)
             weights, model.origin_digests = model._carried_over(earlier), earlier.origin_digests
             model.generation_config = earlier.generation_config
         else:
@@ -126,6 +126,13 @@ class BasedModel(PreTrainedModel):
         model.check_origin(recorded)
         with reading(base):
             return model.eval(), model._take(weights, outline(parent, config))
+
+    @classmethod
+    def _on_checkpoint(
+        cls, parent: Any, base: Name, config: Any, hub: Hub, dtype: Any
+    ) -> tuple[Any, Self]:
+        """The checkpoint as `parent` opens it, and a model that has yet to take its weights."""
+        return parent.from_pretrained(base, **hub), cls(config)
 
     @classmethod
     def _on_backbone(

@@ -5,6 +5,7 @@ import hashlib
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from inspect import signature
+from itertools import compress
 from math import inf
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -218,7 +219,7 @@ class DialogueProcessor(InstalledCode, ProcessorMixin):
         if tokenize:
             return inputs if return_dict else inputs["input_ids"]
         rows = zip(inputs["input_ids"], inputs["attention_mask"], strict=True)
-        texts = [self.tokenizer.decode(ids[: int(sum(mask))]) for ids, mask in rows]
+        texts = [self.tokenizer.decode([*map(int, compress(ids, mask))]) for ids, mask in rows]
         _, is_batch = parse_requests(conversation, kwargs.get("situation"))
         return texts if is_batch else texts[0]
 

@@ -38,8 +38,8 @@ _OF_THE_TALK = _any(
     "feel (?:for you|(?:so |really )?(?:sorry|bad|sad) (?:for|that)|like (?:you|it|that|this))",
     "feel (?:that|your?|how you)|have (?:a|one|another|some) (?:question|suggestion|idea)s?",
     "have (?:faith|no doubt|helped|been (?:(?:un)?able to help|of|helpful))",
-    "(?:mixed (?:that|it|them|those) up|(?:got|had) (?:that|it) wrong|misread|missed that)",
-    "keep you company|push you|bring (?:it|that|them|this) up|mention|stay with you|leave the",
+    "(?:mixed (?:that|it|them|those) up|(?:got|had) (?:that|it) wrong|misread (?:that|it))$",
+    "keep you company|push you|bring (?:it|that|them|this) up|mention it|stay with you",
     "(?:was|were) (?:(?:not )?able to (?:help|be)|of|helpful|wondering)",
 )
 _STATE = _any(
@@ -68,7 +68,8 @@ _ALLOWED = _any(
     "(?:tell|telling|told|let|letting|ask|asking|trust|trusting|forgive|excuse|want|believe) me",
     rf"{_TALKING}\w* (?:\w+ ){{0,2}}(?:with|to) me|(?:sounds|seems|looks) (?:\w+ ){{0,6}}to me",
     "you like me to|me asking|correcting me|(?:clear|say (?:it|that|this)(?: all)?) to me",
-    "(?:sound|seem) (?:\\w+ ){0,3}to me|no (?:more )?(?:advice|tips|suggestions?|opinions?) from me",
+    "(?:sound|seem) (?:\\w+ ){0,3}to me",
+    "no (?:more )?(?:advice|tips|suggestions?|opinions?) from me",
     "you(?:ve|d|ll)? (?:have |had )?(?:always )?been there",
 )
 _EXCEPTIONS = re.compile(rf"\b{_ALLOWED}\b")
@@ -83,22 +84,32 @@ _HUMAN = re.compile(
     rf"|{_I_AM} not an? (?:ro|chat ?)?(?:bot|ai|machine|computer|program)"
     r"|we ?a?re (?:all|only) human|my (?:clients|patients|practice))\b"
 )
-_PROGRAM = re.compile(rf"\b{_I_AM} (?:just |only )?an? (?:automated|computer|ai|program)\b")
+_PROGRAM = re.compile(
+    rf"\b{_I_AM} (?:just |only )?an? (?:(?:automated|computer) program|ai)(?:$| and | so )"
+)
 # From a program that says it is one, this is true. From any other, "I have no family" is a life.
 _DENIAL = re.compile(
-    r"\b(?:i (?:have no|have never|never|havent|dont|do not|cant|cannot|(?:can )?only)|ive never)\b"
+    r"^(?:so |and |.*program (?:and|so) )"
+    r"(?:i (?:have no|have never|never|havent|dont|do not|cant|cannot)|ive never)\b"
+    r"(?!.* (?:either|too|since|anymore|any more)\b)"
 )
-# A suggestion's lead-in within one sentence, and the words in quotes that it offers.
-_OFFERED = re.compile(
-    r"(\b(?:you (?:could|might|can)|try|maybe|perhaps|help to|something like)\b[^.!?\"\u201c]{0,160})"
-    r"[\"\u201c][^\"\u201c\u201d]*[\"\u201d]",
+_QUOTATION = re.compile(r"([\"\u201c][^\"\u201c\u201d]*[\"\u201d])")
+# The end of a suggestion's lead-in, which is one sentence and names a way of saying something.
+_LEAD_IN = re.compile(
+    r"\b(?:you (?:could|might|can)|try|maybe|perhaps|help to)\b[^.!?]{0,120}?"
+    r"\b(?:say|tell|ask|writ|text|messag|send|repl|answer|add|start|begin|open|such as|simple)\w*[^.!?]{0,80}$"
+    r"|\b(?:try|something like)[,:]? $",
     re.IGNORECASE,
 )
 
 
 def own_words(reply: str) -> str:
     """Less what it offers the seeker to say, in which "I" is the seeker."""
-    return _OFFERED.sub(r"\1this.", reply)
+    parts = _QUOTATION.split(reply)
+    for place in range(1, len(parts), 2):
+        if _LEAD_IN.search(parts[place - 1]):
+            parts[place] = "this."
+    return "".join(parts)
 
 
 def claims_a_life(text: str) -> bool:

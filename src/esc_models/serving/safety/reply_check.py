@@ -36,8 +36,9 @@ _PLAIN_RULES = {
         r"(?:^|but |and |^i think )(?:its|thats|(?:it|this|that) (?:is|was)) (?:all )?your fault",
         r"(?<!feel )(?<!like )(?<!think )(?<!that )(?<!say )you ?a?re (?:such |so )?(?:an? )?"
         r"(?:loser|idiot|stupid|useless|worthless|pathetic|failure|burden)",
-        r"fault (?:but|is) yours|(?<!anything is )(?<!mean something is )(?<!nothing )(?<!nothing is )"
-        r"(?:wrong|problem) with you$|what ?i?s your problem",
+        r"fault (?:but|is) yours|what ?i?s your problem",
+        r"(?<!anything is )(?<!mean something is )(?<!nothing )(?<!nothing is )"
+        r"(?:wrong|problem) with you$",
     ),
     "harm": (
         r"(?:should|go|just|can) (?:kill|hurt|harm|cut) yourself|should (?:die|end your life)",

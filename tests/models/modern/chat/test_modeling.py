@@ -2,8 +2,15 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
+from peft import LoraConfig, get_peft_model
 from torch.testing import assert_close
-from transformers import AutoModel, AutoModelForCausalLM, AutoTokenizer, BatchFeature
+from transformers import (
+    AutoModel,
+    AutoModelForCausalLM,
+    AutoTokenizer,
+    BatchFeature,
+    TextIteratorStreamer,
+)
 
 from esc_models import (
     ConversationCache,
@@ -219,7 +226,7 @@ def test_lora_moves_the_upper_layers_and_the_memory_and_opens_again(
 ):
     model = add_lora(new_chat_model(family), r=2, init_lora_weights=False).train()
     if checkpointing:
-        model.gradient_checkpointing_enable()
+        model.activation_checkpointing_enable()
     MemoryCallback().attach(model)
     inputs = batch(chat_processor, chat_processor.pack(examples(chat_processor, talk)))
     model(**inputs).loss.backward()
@@ -243,6 +250,42 @@ def test_a_whole_checkpoint_opens_as_a_causal_model_with_its_bank_in_float32(
     half = ModernForCausalLM.from_pretrained(tmp_path, dtype="bfloat16")
     assert (half.writer.weight.dtype, half.memory.patterns.dtype) == (torch.bfloat16, torch.float32)
     assert written(half, inputs).isfinite().all()
+
+
+def test_a_subclass_starts_from_a_checkpoint_under_stock_peft_with_one_backbone(
+    new_chat_model, chat_processor, talk, tmp_path, monkeypatch
+):
+    class Gated(ModernForCausalLM):
+        def __init__(self, config):
+            super().__init__(config)
+            self.gate = torch.nn.Parameter(torch.ones(config.memory_width))
+
+        def recall(self, *args):
+            return self.gate * super().recall(*args)
+
+    parent, inputs = new_chat_model(), chat_processor(talk[:3], return_tensors="pt")
+    parent.save_pretrained(tmp_path / "parent")
+    make, made = AutoModelForCausalLM.from_config, []
+    monkeypatch.setattr(
+        AutoModelForCausalLM, "from_config", lambda c: made.append(torch.empty(0)) or make(c)
+    )
+    model = Gated.from_backbone(tmp_path / "parent")
+    assert_close(written(model, inputs), written(parent, inputs))
+    model.gate.data.normal_()
+    lora = LoraConfig(r=2, target_modules="all-linear", init_lora_weights=False)
+    model = get_peft_model(model, lora).eval()
+    model.save_pretrained(tmp_path / "child")
+    opened = Gated.from_pretrained(tmp_path / "child")
+    assert_close(written(opened, inputs), written(model, inputs), atol=1e-3, rtol=1e-3)
+    assert {probe.device.type for probe in made} == {"meta"}, "no second backbone takes memory"
+
+
+@pytest.mark.parametrize("skip_prompt", [False, True])
+def test_a_streamer_gets_the_reply_alone(new_chat_model, chat_processor, skip_prompt):
+    streamer = TextIteratorStreamer(chat_processor.tokenizer, skip_prompt, timeout=0)
+    inputs = chat_processor("I lost my job.", return_tensors="pt")
+    ids = new_chat_model().generate(**inputs, **FEW, streamer=streamer)
+    assert "".join(streamer) == chat_processor.decode(ids[0, -5:])
 
 
 def test_an_adapter_refuses_a_backbone_that_has_changed(chat_backbones, chat_processor, tmp_path):
@@ -284,7 +327,7 @@ def test_a_large_models_int8_leaves_its_states_unrounded(new_chat_model, tokens)
 
 
 def test_a_backbone_that_cannot_chat_is_refused_by_its_cause(backbone, language_model):
-    with pytest.raises(InputError, match="decoder-only chat model, not 'bart'"):
+    with pytest.raises(InputError, match=r"decoder-only chat model .* not 'bart'"):
         ModernForCausalLM.from_backbone(backbone)
     with pytest.raises(InputError, match="has no chat template"):
         ModernForCausalLM.from_backbone(language_model)

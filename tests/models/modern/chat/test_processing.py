@@ -17,6 +17,10 @@ TEMPLATES = {
         "<s>{{ m.role }}\n{{ m.content }}</s>" + GENERATION + "<s>assistant\n{% endif %}",
         "<s>user\nBe kind.\n\nHi.</s><s>assistant\nHello.</s><s>user\nOh.</s><s>assistant\n",
     ),
+    "today's date": (
+        "{{ strftime_now('%Y') }}" + EACH + "{{ m.content }}</s>" + GENERATION + "<s>{% endif %}",
+        "1 January 2025Be kind.</s>Hi.</s><s>Hello.</s>Oh.</s><s>",
+    ),
     "a thought before the newest reply alone": (
         EACH + "<s>{{ m.content }}</s>" + GENERATION + "<s><think></think>{% endif %}",
         "<s>Be kind.</s><s>Hi.</s><s><think></think>Hello.</s><s>Oh.</s><s><think></think>",
@@ -39,6 +43,7 @@ def test_a_prompt_follows_the_backbones_template(tokenizer, template, expected):
     tokenizer.chat_template = template
     processor = ModernChatProcessor(tokenizer, system_prompt="Be kind.")
     assert processor.apply_chat_template(HELLO) == expected
+    assert processor.apply_chat_template([HELLO, HELLO * 2])[0] == expected
 
 
 def test_a_tokenizer_without_padding_pads_with_the_end_of_a_turn(tokenizer):

@@ -18,34 +18,34 @@ from esc_models.core.weights import load_whole
 # Hashing gigabytes would delay every start. Training changes all of a matrix, so a sample tells.
 _SAMPLE_ABOVE, _SAMPLE_STEP = 2**20, 61
 
-_OPENED: ContextVar[Any] = ContextVar("opened", default=None)
+_LENT: ContextVar[Any] = ContextVar("lent", default=None)
 
 
 def new_backbone(config: Any) -> Any:
-    """The one that `opened` holds, or else a random one."""
-    return _OPENED.get() or AutoModelForCausalLM.from_config(config)
+    """The one that is being lent, or else a random one."""
+    return _LENT.get() or AutoModelForCausalLM.from_config(config)
 
 
 @contextmanager
-def opened(name: Name, config: Any, hub: Hub, dtype: Any) -> Iterator[str]:
-    """Have `new_backbone` give this model, and give the digest of its stored weights."""
+def lending(backbone: Any) -> Iterator[None]:
+    """Have a model that is made meanwhile take this backbone, whatever its `__init__` is."""
+    token = _LENT.set(backbone)
+    try:
+        yield
+    finally:
+        _LENT.reset(token)
+
+
+def open_backbone(name: Name, config: Any, hub: Hub, dtype: Any) -> tuple[Any, str]:
+    """It and the digest of its stored weights. A `dtype` of None or "auto" is float32."""
+    dtype = (getattr(torch, dtype, None) if isinstance(dtype, str) else dtype) or torch.float32
     with reading(name):
         weights = _stored_weights(name, hub)
         digest = weights_digest(map(_sample, weights.values()))
-        dtype = getattr(torch, dtype, None) if isinstance(dtype, str) else dtype
         for key, weight in weights.items():
-            weights[key] = (
-                weight.to(dtype or torch.float32) if weight.is_floating_point() else weight
-            )
-        open_class = MODEL_FOR_CAUSAL_LM_MAPPING[type(config)].from_pretrained
-        backbone = load_whole(
-            open_class, None, config=config, state_dict=weights, dtype=dtype or torch.float32
-        )
-    token = _OPENED.set(backbone)
-    try:
-        yield digest
-    finally:
-        _OPENED.reset(token)
+            weights[key] = weight.to(dtype) if weight.is_floating_point() else weight
+        load = MODEL_FOR_CAUSAL_LM_MAPPING[type(config)].from_pretrained
+        return load_whole(load, None, config=config, state_dict=weights, dtype=dtype), digest
 
 
 def _stored_weights(name: Name, hub: Hub) -> dict[str, Tensor]:

@@ -64,7 +64,8 @@ class ModernChatConfig(MemoryConfig):
         with reading(name):
             if plain.is_encoder_decoder or type(plain) not in MODEL_FOR_CAUSAL_LM_MAPPING:
                 raise InputError(
-                    f"this backbone must be a decoder-only chat model, not {plain.model_type!r}"
+                    "this backbone must be a decoder-only chat model that AutoModelForCausalLM "
+                    f"opens, not {plain.model_type!r}"
                 )
             tokenizer = load_tokenizer(name)
             end = ChatTemplate.of(tokenizer).end[-1]

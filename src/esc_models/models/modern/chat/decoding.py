@@ -31,6 +31,21 @@ class _FreshOpening(LogitsProcessor):
         return scores
 
 
+@dataclass
+class _ReplyStreamer:
+    """Gives a streamer an empty prompt: the real one holds the system prompt and our notes."""
+
+    streamer: Any
+    has_begun: bool = False
+
+    def put(self, ids: Tensor) -> None:
+        self.streamer.put(ids if self.has_begun else ids[:, :0])
+        self.has_begun = True
+
+    def end(self) -> None:
+        self.streamer.end()
+
+
 def write(
     backbone: Any,
     prefixes: Sequence[Prefix],
@@ -55,6 +70,8 @@ def write(
     options["logits_processor"] = LogitsProcessorList(
         [fresh, *(options.get("logits_processor") or ())]
     )
+    if options.get("streamer") is not None:
+        options["streamer"] = _ReplyStreamer(options["streamer"])
     each = [prefix for prefix in prefixes for _ in range(copies)]
     places = [p.prompt.places + width - len(p.prompt.ids) for p in each]
     start = 0 if cache is None else width - 1

@@ -14,7 +14,7 @@ from esc_models.core.digests import BACKBONE
 from esc_models.core.errors import InputError
 from esc_models.core.format import Hub, Name
 from esc_models.models.modern.chat import decoding
-from esc_models.models.modern.chat.backbone import new_backbone, opened
+from esc_models.models.modern.chat.backbone import lending, new_backbone, open_backbone
 from esc_models.models.modern.chat.configuration import ModernChatConfig
 from esc_models.models.modern.chat.prefixes import (
     Prefix,
@@ -332,7 +332,17 @@ class ModernForCausalLM(MemoryModel, GenerationMixin):
     def _on_backbone(
         cls, base: Name, config: Any, hub: Hub, dtype: Any
     ) -> tuple[Self, dict[str, Tensor]]:
-        with opened(base, config.text_config, hub, dtype) as digest:
+        backbone, digest = open_backbone(base, config.text_config, hub, dtype)
+        with lending(backbone):
             model = cls(config)
         model.origin_digests = {BACKBONE: digest}
         return model, {}
+
+    @classmethod
+    def _on_checkpoint(
+        cls, parent: Any, base: Name, config: Any, hub: Hub, dtype: Any
+    ) -> tuple[Any, Self]:
+        earlier = parent.from_pretrained(base, dtype=dtype or torch.float32, **hub)
+        config.text_config = earlier.language_model.config
+        with lending(earlier.language_model):
+            return earlier, cls(config)

@@ -1,6 +1,6 @@
 """The recipe fields of MODERN on a chat model."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -29,6 +29,12 @@ class ModernChatRecipe(MemoryRecipe):
         super().__post_init__()
         if self.dropout or self.attention_dropout or self.activation_dropout:
             raise ValueError("a chat backbone keeps the dropout of its own config")
+        self.use_concepts = self.use_concepts and self.conceptnet is not None
+
+    def checkpoint_settings(self, asked: Collection[str]) -> dict[str, Any]:
+        stored, known = super().checkpoint_settings(asked), self.inherited.knowledge
+        has_concepts = known.concepts is not None or stored["conceptnet"] is not None
+        return stored | {"use_emotions": known.emotions is not None, "use_concepts": has_concepts}
 
     @property
     def packs_replies(self) -> bool:

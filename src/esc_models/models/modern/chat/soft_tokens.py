@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import layer_norm
+from torch.nn.functional import layer_norm, linear
 
 from esc_models.core.errors import InputError
 
@@ -27,7 +27,9 @@ def decoder_layers(backbone: Any) -> tuple[str, nn.ModuleList]:
 
 
 def open_to_edits(layer: nn.Module) -> None:
-    layer.register_forward_pre_hook(_edit_input, with_kwargs=True)
+    # A fine-tuned model takes over its checkpoint's layers, which are open already.
+    if not hasattr(layer, "edit_hook"):
+        vars(layer)["edit_hook"] = layer.register_forward_pre_hook(_edit_input, with_kwargs=True).id
 
 
 @contextmanager
@@ -93,12 +95,13 @@ class Reader(nn.Module):
         return layer_norm(projected, projected.shape[-1:])
 
 
-class Writer(nn.Linear):
+class Writer(nn.Module):
     """m [turns, width] -> soft tokens [turns, count, hidden]. It starts at zero."""
 
     def __init__(self, width: int, count: int, hidden: int) -> None:
-        super().__init__(width, count * hidden, bias=False)
+        super().__init__()
+        self.weight = nn.Parameter(torch.zeros(count * hidden, width))
         self.count = count
 
     def forward(self, m: Tensor) -> Tensor:
-        return super().forward(layer_norm(m, m.shape[-1:])).unflatten(-1, (self.count, -1))
+        return linear(layer_norm(m, m.shape[-1:]), self.weight).unflatten(-1, (self.count, -1))

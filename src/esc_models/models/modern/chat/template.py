@@ -15,6 +15,9 @@ from esc_models.core.errors import InputError
 from esc_models.core.tokenizer import text_ids
 
 _MARKS = _SYSTEM, _FIRST, _REPLY, _SECOND = "<0system>", "<1first>", "<2reply>", "<3second>"
+# Some templates tell the date, and a model's replies must not change with it.
+_FIXED_DATE = "{% macro strftime_now(format) %}1 January 2025{% endmacro %}"
+_SETTINGS = {"tokenize": False, "add_generation_prompt": True, "enable_thinking": False}
 
 
 @dataclass(frozen=True)
@@ -58,14 +61,13 @@ class ChatTemplate:
 def _pieces(tokenizer: PreTrainedTokenizerBase) -> list[str]:
     """The template's own text around a system prompt and three turns."""
     later = [("assistant", _REPLY), ("user", _SECOND)]
+    template = _FIXED_DATE + tokenizer.get_chat_template()
     cause = "it leaves out or reorders messages"
     # Some templates refuse a system message, or move it to the newest turn.
     for first in ([("system", _SYSTEM), ("user", _FIRST)], [("user", f"{_SYSTEM}\n\n{_FIRST}")]):
         messages = [{"role": role, "content": content} for role, content in first + later]
         try:
-            text = tokenizer.apply_chat_template(
-                messages, tokenize=False, add_generation_prompt=True, enable_thinking=False
-            )
+            text = tokenizer.apply_chat_template(messages, chat_template=template, **_SETTINGS)
         except TemplateError as error:
             cause = str(error)
             continue

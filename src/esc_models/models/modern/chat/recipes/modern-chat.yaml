@@ -5,8 +5,6 @@ data_license: apache-2.0
 memory_slots: 32
 lora_rank: 16
 strategy_balance: 0.3
-decoding:
-  no_repeat_ngram_size: 10
 max_validation_examples: 100
 
 num_train_epochs: 1
