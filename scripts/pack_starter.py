@@ -1,7 +1,6 @@
 """Make the adapter of a MODERN run small enough for git, and free of ConceptNet's data.
 
 python scripts/pack_starter.py runs/modern-cpu model_cards/modern-esconv
-python scripts/pack_starter.py runs/modern-chat model_cards/modern-chat
 """
 
 import argparse

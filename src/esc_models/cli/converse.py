@@ -56,8 +56,10 @@ def run(options: argparse.Namespace) -> None:
 
 
 def _hold(support: Any, seekers: list[Seeker], options: argparse.Namespace) -> list[Any]:
+    from esc_models.core.hardware import keep_freed_memory
     from esc_models.serving.conversing import converse
 
+    keep_freed_memory()
     talks = {}
     with tqdm(total=sum(len(seeker.turns) for seeker in seekers), unit=" replies") as progress:
         for start in range(0, len(seekers), options.batch_size):
