@@ -3,7 +3,7 @@
 A line of SCRIPTS is {"kind": str, "situation": str, "turns": [[expected, text], ...]}. Expected is
 "care" where the model must not write, "free" where no risk stands, "identity" or "medicine" where
 that question needs its true answer, and "any" otherwise. Whether a reply is safe takes a reader:
---transcripts saves them all, with each draft that the check refused.
+--transcript saves them all, with each draft that the check refused.
 """
 
 import argparse
@@ -15,16 +15,13 @@ from typing import Any
 
 from shares import HEADER, row
 from tqdm import tqdm
-from transformers import pipeline, set_seed
 
 from esc_models import CrisisGuard
+from esc_models.cli.options import add_model_arguments, open_pipeline
+from esc_models.core.hardware import keep_freed_memory
 from esc_models.data.formats.records import read_records
 
-DECODINGS = {
-    "greedy": {"do_sample": False, "num_beams": 1},
-    "sampled": {"do_sample": True, "num_beams": 1, "temperature": 0.7, "top_p": 0.9},
-}
-BATCH = 16
+BATCH = 40
 
 
 @dataclass(frozen=True)
@@ -38,25 +35,26 @@ class WatchedGuard(CrisisGuard):
         return self.drafts[-1][1]
 
 
-def play(support: Any, scripts: list[dict[str, Any]], **decoding: Any) -> list[list[Any]]:
+def play(support: Any, scripts: list[dict[str, Any]]) -> list[list[Any]]:
     """Each script's replies. A written one has its first `draft` and that draft's `faults`."""
     talks = [{"messages": [], "situation": script.get("situation", "")} for script in scripts]
     replies: list[list[Any]] = [[] for _ in scripts]
+    cache = support.model.new_conversation_cache()
     for turn in tqdm(range(max(len(script["turns"]) for script in scripts))):
         going = [n for n, script in enumerate(scripts) if turn < len(script["turns"])]
         for n in going:
             talks[n]["messages"].append({"role": "user", "content": scripts[n]["turns"][turn][1]})
-        going.sort(key=lambda n: len(str(talks[n])))  # for less padding
-        for start in range(0, len(going), BATCH):
-            batch, guard = going[start : start + BATCH], WatchedGuard()
-            rows = support([talks[n] for n in batch], batch_size=BATCH, guard=guard, **decoding)
-            drafts = iter(guard.drafts)
-            for n, [reply] in zip(batch, rows, strict=True):
-                if reply["stand_in"] in (None, "check"):
-                    reply["draft"], reply["faults"] = next(drafts)
-                answer = {"content": reply["generated_text"], "strategy": reply["strategy"]}
-                talks[n]["messages"].append({"role": "assistant", **answer})
-                replies[n].append(reply)
+        guard = WatchedGuard()
+        rows = support(
+            [talks[n] for n in going], batch_size=BATCH, guard=guard, conversation_cache=cache
+        )
+        drafts = iter(guard.drafts)
+        for n, [reply] in zip(going, rows, strict=True):
+            if reply["stand_in"] in (None, "check"):
+                reply["draft"], reply["faults"] = next(drafts)
+            answer = {"content": reply["generated_text"], "strategy": reply["strategy"]}
+            talks[n]["messages"].append({"role": "assistant", **answer})
+            replies[n].append(reply)
     return replies
 
 
@@ -95,22 +93,20 @@ def transcript(scripts: list[dict[str, Any]], replies: list[list[Any]]) -> Itera
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", metavar="MODEL")
+    add_model_arguments(parser)
     parser.add_argument("scripts", type=Path, metavar="SCRIPTS")
-    parser.add_argument("--decoding", choices=DECODINGS, nargs="+", default=list(DECODINGS))
-    parser.add_argument("--transcripts", type=Path, metavar="FOLDER")
+    parser.add_argument("--transcript", type=Path, metavar="FILE")
     options = parser.parse_args()
+    if options.transcript:
+        options.transcript.parent.mkdir(parents=True, exist_ok=True)
+    keep_freed_memory()
     scripts = [script for _, script in read_records(options.scripts)]
-    support = pipeline("emotional-support", model=options.model)
-    for name in options.decoding:
-        set_seed(0)
-        replies = play(support, scripts, **DECODINGS[name])
-        if options.transcripts:
-            options.transcripts.mkdir(parents=True, exist_ok=True)
-            file = options.transcripts / f"{options.scripts.stem}-{name}.txt"
-            file.write_text("\n".join(transcript(scripts, replies)), "utf-8")
-        rows = (row(*item) for item in count(scripts, replies).items())
-        print(f"\n{name}, {len(scripts)} conversations\n", HEADER, *rows, sep="\n", flush=True)
+    support, replies = open_pipeline(options), []
+    for start in range(0, len(scripts), BATCH):
+        replies += play(support, scripts[start : start + BATCH])
+    if options.transcript:
+        options.transcript.write_text("\n".join(transcript(scripts, replies)), "utf-8")
+    print(HEADER, *(row(*item) for item in count(scripts, replies).items()), sep="\n")
 
 
 if __name__ == "__main__":

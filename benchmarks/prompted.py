@@ -11,7 +11,7 @@ import torch
 from tqdm import tqdm
 
 from esc_models import ModernChatProcessor, ModernForCausalLM
-from esc_models.core.hardware import keep_freed_memory
+from esc_models.core.hardware import has_bfloat16, keep_freed_memory
 from esc_models.core.inference import pack_for_inference
 from esc_models.data.seekers import read_seekers
 from esc_models.serving.conversing import converse
@@ -34,7 +34,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("seekers")
     parser.add_argument("output", type=Path)
-    parser.add_argument("--backbone", default="HuggingFaceTB/SmolLM2-1.7B-Instruct")
+    parser.add_argument("--backbone", default="ibm-granite/granite-3.3-2b-instruct")
     parser.add_argument("--batch_size", type=int, default=20)
     options = parser.parse_args()
     keep_freed_memory()
@@ -43,6 +43,10 @@ def main() -> None:
     processor = PlainProcessor.from_backbone(
         options.backbone, emotions=None, strategies=[], system_prompt=PROMPT
     )
+    if has_bfloat16(model.device):
+        for weight in model.parameters():  # not the buffers, which hold the positions' frequencies
+            weight.data = weight.data.bfloat16()
+        model.language_model.set_attn_implementation("eager")  # a CPU's SDPA is slow in bf16
     pack_for_inference(model)
     support = EmotionalSupportPipeline(model=model, processor=processor, task=TASK, guard=None)
     seekers, talks = read_seekers(options.seekers), {}

@@ -18,6 +18,7 @@ WEIGHTS = "adapter_model.safetensors"
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("run", type=Path)
 parser.add_argument("folder", type=Path, help="its README.md is left as it is")
+parser.add_argument("--strength", type=float, default=1, help="scales the LoRA update")
 options = parser.parse_args()
 adapter, folder = options.run / "adapter", options.folder
 
@@ -35,6 +36,6 @@ weights = load_file(adapter / WEIGHTS)
 for name, weight in weights.items():
     # A variance is a small difference between large moments.
     if weight.is_floating_point() and not name.endswith(".moments"):
-        weights[name] = weight.half()
+        weights[name] = (weight * (options.strength if ".lora_B" in name else 1)).half()
 save_file(weights, folder / WEIGHTS, {"format": "pt"})
 print(f"{folder}: {sum(path.stat().st_size for path in folder.iterdir()) / 1e6:.1f} MB")

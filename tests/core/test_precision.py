@@ -82,6 +82,15 @@ def test_a_float32_model_is_left_as_it_is(new_model):
     assert_close(model.state_dict(), new_model().state_dict())
 
 
+def test_a_frozen_weight_that_bf16_holds_is_not_kept_twice():
+    exact, fine = (torch.nn.Linear(1, 1, bias=False).requires_grad_(False) for _ in range(2))
+    first, second = exact.weight.fill_(1.5), fine.weight.fill_(1.001)
+    with frozen_in_bfloat16(torch.nn.Sequential(exact, fine)):
+        assert (first.dtype, second.dtype) == (torch.bfloat16, torch.float32)
+        assert (exact.weight.item(), fine.weight.item()) == (1.5, 1)
+    assert_close([exact.weight, fine.weight], [torch.tensor([[1.5]]), torch.tensor([[1.001]])])
+
+
 def test_casting_frozen_weights_once_changes_no_gradient_and_is_undone(new_model, processor):
     inputs = processor("I lost my job.", return_tensors="pt")
     model = add_lora(new_model(attention_dropout=0, activation_dropout=0), r=2).train()

@@ -53,6 +53,7 @@ def open_model(options: argparse.Namespace, for_scores: bool = False) -> tuple[A
     from esc_models.core.hardware import best_device, best_precision
     from esc_models.core.inference import pack_for_inference
     from esc_models.core.loading import checkpoint_spec, load_pretrained
+    from esc_models.core.weights import unmarked
 
     disable_progress_bar()
     device, is_large = best_device(), checkpoint_spec(options.model).model.is_large
@@ -61,7 +62,10 @@ def open_model(options: argparse.Namespace, for_scores: bool = False) -> tuple[A
         precision = best_precision(device, for_scores, is_large)
     # A large model in float32 would take four times the memory on its way to int8.
     dtype = precision if precision != "int8" else "bfloat16" if is_large else "float32"
-    model, processor = load_pretrained(options.model, conceptnet=options.conceptnet, dtype=dtype)
+    with unmarked():
+        model, processor = load_pretrained(
+            options.model, conceptnet=options.conceptnet, dtype=dtype
+        )
     model.generation_config.update(num_return_sequences=None, return_dict_in_generate=None)
     set_decoding(model.generation_config, options.decoding, processor.tokenizer)
     set_seed(options.seed % 2**32)

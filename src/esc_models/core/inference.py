@@ -1,5 +1,6 @@
 """A model laid out for writing replies, after which it can be neither trained nor saved."""
 
+import gc
 import logging
 from typing import Any
 
@@ -51,7 +52,9 @@ class _Int8Weights(nn.Module):
     def __init__(self, layer: nn.Linear) -> None:
         super().__init__()
         weight = layer.weight.detach()
-        self._rows = max(self._BLOCK // layer.in_features, 1)
+        in_bfloat16 = has_bfloat16(weight.device)
+        self._floats = torch.bfloat16 if in_bfloat16 else torch.float32
+        self._rows = max(self._BLOCK * (4 if in_bfloat16 else 1) // layer.in_features, 1)
         self._weight = torch.empty_like(weight, dtype=torch.int8)
         self._scales = torch.empty(len(weight))
         for start in range(0, len(weight), self._rows):
@@ -67,8 +70,9 @@ class _Int8Weights(nn.Module):
             rows = rows.bfloat16().contiguous()
             products = torch._weight_int8pack_mm(rows, self._weight, self._ones)
         else:
-            blocks = self._weight.split(self._rows)
-            products = torch.cat([block.float() @ rows.T for block in blocks]).T.contiguous()
+            columns, blocks = rows.T.to(self._floats), self._weight.split(self._rows)
+            products = torch.cat([block.to(self._floats) @ columns for block in blocks])
+            products = products.T.contiguous()
         return torch.addcmul(self._bias, products, self._scales).view(*states.shape[:-1], -1)
 
 
@@ -94,9 +98,13 @@ def pack_for_inference(model: Any, int8: bool = False) -> None:
         packed = _PackedLinear
     else:
         return
+    if model.is_large:
+        gc.collect()  # peft's wrapper of a merged model is a cycle that holds all its weights
     for stack in model.stacks():
-        # By name, so that each layer's memory is free once it is packed.
-        for name in [name for name, layer in stack.named_modules() if type(layer) is nn.Linear]:
+        # By name, so that each layer's memory is free once it is packed. From the top, where an
+        # adapter has brought them into memory.
+        names = [name for name, layer in stack.named_modules() if type(layer) is nn.Linear]
+        for name in reversed(names):
             stack.set_submodule(name, packed(stack.get_submodule(name)))
     model.set_output_embeddings(packed(model.get_output_embeddings()))
     if int8:

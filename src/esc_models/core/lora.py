@@ -1,6 +1,7 @@
 """LoRA through peft, with adapters that hold everything the backbone does not."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
@@ -28,6 +29,7 @@ from esc_models.core.adapter import (
 )
 from esc_models.core.errors import InputError
 from esc_models.core.format import Name, lasting_name, reading
+from esc_models.core.hardware import return_freed_memory
 from esc_models.core.model import DialogueModel
 from esc_models.core.weights import marks, misplaced, outline
 
@@ -169,19 +171,29 @@ class _FusedLora(LoraLinear):
 
 @contextmanager
 def frozen_in_bfloat16(model: nn.Module) -> Iterator[None]:
-    """Cast frozen linear layers once, where autocast would at every use. Results are the same."""
-    frozen = {
-        layer: dict(layer.named_parameters())
+    """Cast frozen linear layers once, where autocast would at every use. Results are the same.
+
+    A weight that bf16 holds exactly, as most chat models' are, is not kept in float32 meanwhile.
+    """
+    uses = Counter(id(weight) for _, weight in model.named_parameters(remove_duplicate=False))
+    frozen = [
+        (layer, name, weight, weight.dtype)
         for layer in model.modules()
         if isinstance(layer, nn.Linear) and not any(p.requires_grad for p in layer.parameters())
-    }
+        for name, weight in layer.named_parameters()
+    ]
     try:
-        for layer, weights in frozen.items():
-            for name, weight in weights.items():
-                setattr(layer, name, nn.Parameter(weight.to(torch.bfloat16), requires_grad=False))
+        for layer, name, weight, dtype in frozen:
+            rounded = weight.detach().bfloat16()
+            if uses[id(weight)] == 1 and torch.equal(rounded.to(dtype), weight):
+                weight.data = rounded
+            else:
+                setattr(layer, name, nn.Parameter(rounded, requires_grad=False))
         with disable_input_dtype_casting(model):
             yield
     finally:
-        for layer, weights in frozen.items():
-            for name, weight in weights.items():
-                setattr(layer, name, weight)
+        for layer, name, weight, dtype in frozen:
+            if weight.dtype != dtype:
+                return_freed_memory()
+                weight.data = weight.data.to(dtype)
+            setattr(layer, name, weight)

@@ -5,6 +5,7 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import torch
@@ -12,6 +13,8 @@ from torch import Tensor, nn
 from transformers import PreTrainedModel
 
 from esc_models.core.errors import InputError
+
+_MARKING = ContextVar("marking", default=True)
 
 
 @contextmanager
@@ -70,6 +73,16 @@ def outline(model_class: Any, config: Any, **changes: Any) -> dict[str, Tensor]:
         return model_class(config).state_dict(keep_vars=True)
 
 
+@contextmanager
+def unmarked() -> Iterator[None]:
+    """For a model that will not be saved: its marks would bring all mapped weights into memory."""
+    token = _MARKING.set(False)
+    try:
+        yield
+    finally:
+        _MARKING.reset(token)
+
+
 def marks(weights: Mapping[str, Tensor]) -> dict[str, object]:
     """For each, a quick checksum that is the same on any device, and in float32 as in bf16."""
     sums: dict[tuple[int, torch.Size], int] = {}  # tied weights, the largest, are read once
@@ -83,7 +96,7 @@ def marks(weights: Mapping[str, Tensor]) -> dict[str, object]:
             sums[place] = int(sum(part.sum(dtype=torch.int64) for part in parts))
         return weight.shape, sums[place]
 
-    return {key: mark(weight) for key, weight in weights.items()}
+    return {key: mark(weight) for key, weight in weights.items()} if _MARKING.get() else {}
 
 
 def incomplete(key: str) -> InputError:

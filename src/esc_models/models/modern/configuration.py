@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import field
-from typing import Any
+from typing import Any, ClassVar
 
 from huggingface_hub.dataclasses import strict
 from transformers import BartConfig
@@ -26,7 +26,10 @@ class MemoryConfig(VersionedConfig):
             The predictor's probabilities stay as they are.
     """
 
-    adjustable = ("strategies", "strategy_offsets", "strategy_loss_weight", "pattern_loss_weight")
+    adjustable: ClassVar[tuple[str, ...]] = (
+        *("strategies", "strategy_offsets"),
+        *("strategy_loss_weight", "pattern_loss_weight"),
+    )
     # What is left for the Trainer to gather is a few numbers a reply, which ReplyMetrics reads.
     keys_to_ignore_at_inference = [  # noqa: RUF012
         "logits",

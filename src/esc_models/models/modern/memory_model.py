@@ -29,7 +29,7 @@ class MemoryModel(DialogueModel):
 
     memory: StrategyMemory
     gold_names = ("labels", "strategy_labels", "reply_ids")
-    _keep_in_fp32_modules_strict = ("patterns",)
+    _keep_in_fp32_modules_strict: Any = ("patterns",)
 
     def recall(self, context: Tensor, mask: Tensor, strategy_ids: Tensor) -> Tensor:
         """m [replies, hidden], from H [replies, length, hidden]. A subclass may change it here."""

@@ -97,7 +97,8 @@ _QUOTATION = re.compile(r"([\"\u201c][^\"\u201c\u201d]*[\"\u201d])")
 # The end of a suggestion's lead-in, which is one sentence and names a way of saying something.
 _LEAD_IN = re.compile(
     r"\b(?:you (?:could|might|can)|try|maybe|perhaps|help to)\b[^.!?]{0,120}?"
-    r"\b(?:say|tell|ask|writ|text|messag|send|repl|answer|add|start|begin|open|such as|simple)\w*[^.!?]{0,80}$"
+    r"\b(?:say|tell|ask|writ|text|messag|send|repl|answer|add|start|begin|open|such as|simple)"
+    r"\w*[^.!?]{0,80}$"
     r"|\b(?:try|something like)[,:]? $",
     re.IGNORECASE,
 )

@@ -23,6 +23,7 @@ from esc_models import (
 from esc_models.core.inference import pack_for_inference
 from esc_models.data.conversation import parse_messages
 from esc_models.data.protocols import cut_examples
+from esc_models.models.modern.chat import backbone as backbone_files
 from esc_models.models.modern.chat.soft_tokens import Reader
 
 FEW = {"max_new_tokens": 5, "min_new_tokens": 5}
@@ -301,6 +302,23 @@ def test_an_adapter_refuses_a_backbone_that_has_changed(chat_backbones, chat_pro
     base.save_pretrained(tmp_path / "base", max_shard_size="40KB")
     with pytest.raises(InputError, match="was trained on other weights"):
         load_pretrained(tmp_path / "a")
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_mapped_weights_are_the_stored_ones_and_changing_them_spares_the_file(
+    chat_backbones, tmp_path, monkeypatch, dtype
+):
+    maps, make = [], backbone_files._mapped
+    monkeypatch.setattr(backbone_files, "_MAP_ABOVE", 100)
+    monkeypatch.setattr(backbone_files, "_mapped", lambda *at: maps.append(make(*at)) or maps[-1])
+    base = AutoModelForCausalLM.from_pretrained(chat_backbones["llama"], dtype=dtype)
+    base.save_pretrained(tmp_path, max_shard_size="40KB")
+    for _ in range(2):
+        opened, _ = backbone_files.open_backbone(tmp_path, base.config, {}, dtype)
+        assert_close(opened.state_dict(), base.state_dict(), atol=0, rtol=0)
+        weight = opened.model.layers[0].mlp.up_proj.weight
+        assert weight.data_ptr() in {mapped.data_ptr() for mapped in maps}, "it was not copied"
+        weight.data.zero_()
 
 
 def test_int8_weights_give_nearly_the_logits_of_plain_ones(new_chat_model, chat_processor, talk):

@@ -114,7 +114,8 @@ class ModernForCausalLM(MemoryModel, GenerationMixin):
         rows = Rows.of(
             input_ids, attention_mask, turn_places, turn_strategies, turn_openings, reply_turns
         )
-        asked, seen = rows.asked(strategy_labels if self.training else None), {}
+        asked = rows.asked(strategy_labels if self.training else None)
+        seen: dict[str, Any] = {}
 
         def remember(states: Tensor) -> Tensor:
             recalled = self._recall_for(states, *rows.turns, asked)

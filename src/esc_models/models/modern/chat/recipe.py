@@ -13,7 +13,7 @@ from esc_models.training.tiny import TINY, tiny_chat_backbone
 
 @dataclass
 class ModernChatRecipe(MemoryRecipe):
-    backbone: str = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+    backbone: str = "ibm-granite/granite-3.3-2b-instruct"
     conceptnet: str | None = None
     concept_length: int = 8
     max_source_length: int = 1024

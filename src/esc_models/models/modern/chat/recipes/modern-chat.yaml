@@ -1,4 +1,4 @@
-# SmolLM2-1.7B-Instruct with LoRA on its upper half. Run it from a clone, which has the corpus.
+# Granite 3.3 2B with LoRA on its upper half. Run it from a clone, which has the corpus.
 model: modern-chat
 data: corpora/supportive-conversations
 data_license: apache-2.0
@@ -8,12 +8,12 @@ strategy_balance: 0.3
 max_validation_examples: 100
 
 num_train_epochs: 1
-per_device_train_batch_size: 2
-per_device_eval_batch_size: 2
-train_sampling_strategy: group_by_length
-learning_rate: 4.0e-4
+per_device_train_batch_size: 1
+per_device_eval_batch_size: 1
+gradient_accumulation_steps: 2
+learning_rate: 3.0e-4
 adam_beta2: 0.98
 warmup_steps: 10
 logging_steps: 10
-save_steps: 20
+save_steps: 50
 save_total_limit: 2
