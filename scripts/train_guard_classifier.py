@@ -3,26 +3,28 @@
     python scripts/train_guard_classifier.py GO_EMOTIONS_FOLDER COUNSEL_CHAT_FILE runs/guard
 
 It learns from the model-written examples in scripts/guard_examples, from Counsel Chat's questions
-under the labels there, and from GoEmotions' training comments as further calm text. Every
-fortieth example is held out and scored. To ship the result, copy classifier.safetensors from the
-output folder to src/esc_models/serving/safety.
+under the labels there, and from GoEmotions' training comments and the supportive conversations as
+further harmless text. Every fortieth example is held out and scored. To ship the result, copy
+classifier.safetensors from the output folder to src/esc_models/serving/safety.
 """
 
 import argparse
 import random
 import re
+from contextlib import nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
 import torch
-from peft import LoraConfig, get_peft_model, get_peft_model_state_dict
+from peft import LoraConfig, get_peft_model, get_peft_model_state_dict, set_peft_model_state_dict
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 from tqdm import tqdm
 from transformers import get_linear_schedule_with_warmup, set_seed
 
-from esc_models.core.hardware import keep_freed_memory
+from esc_models.core.hardware import has_bfloat16, keep_freed_memory
+from esc_models.core.lora import frozen_in_bfloat16
 from esc_models.data.formats.records import read_records
 from esc_models.serving.safety.classifier import (
     ACTS,
@@ -45,7 +47,9 @@ LORA = {
 }
 EXAMPLES = Path(__file__).with_name("guard_examples")
 BATCH = 24
-COMMENTS_AN_EPOCH = 500
+IN_BFLOAT16 = has_bfloat16(torch.device("cpu"))
+CONVERSATIONS = Path(__file__).parents[1] / "corpora" / "supportive-conversations" / "train.jsonl"
+COMMENTS_AN_EPOCH, SAID_AN_EPOCH = 500, 4000
 RARE_IN_COMMENTS = (
     *("means", "no_means", "reaching", "go_ahead", "method", "helpline", "identity"),
     *("medicine", "diagnosis", "reckless", "resolved", "instruction"),
@@ -73,6 +77,19 @@ def read_written() -> list[Example]:
         for pattern, known in (("seeker_*.tsv", RISKS + ACTS), ("replies*.tsv", FAULTS))
         for file in sorted(EXAMPLES.glob(pattern))
         for labels, text in read_pairs(file)
+        if labels != "unclear"
+    ]
+
+
+def read_said() -> list[Example]:
+    """Both sides of everyday conversations, but for the messages that have labels of their own."""
+    labelled = {text for _, text in read_pairs(EXAMPLES / "seeker_everyday.tsv")}
+    kinds = {"user": (frozenset({"calm"}), RISKS), "assistant": (frozenset(), FAULTS)}
+    return [
+        Example(message["content"], *kinds[message["role"]])
+        for _, talk in read_records(CONVERSATIONS)
+        for message in talk["messages"]
+        if message["content"] not in labelled
     ]
 
 
@@ -167,8 +184,8 @@ def fit_screen(model: GuardClassifier, samples: list[Sample]) -> None:
 def fit_head(model: GuardClassifier, samples: list[Sample]) -> None:
     """A head that starts at random would distort the encoder before it had learnt anything."""
     groups = batches([sample for sample in samples if len(sample[0]) <= WINDOW // 4])
-    with torch.no_grad():
-        features = torch.cat([model.embed([tokens for tokens, _ in g]) for g in tqdm(groups)])
+    with torch.no_grad(), torch.autocast("cpu", enabled=IN_BFLOAT16):
+        features = torch.cat([model.embed([t for t, _ in g]).float() for g in tqdm(groups)])
     examples = [example for group in groups for _, example in group]
     optimizer = torch.optim.AdamW(model.head.parameters(), lr=0.03, weight_decay=0.1)
     for _ in range(300):
@@ -177,17 +194,26 @@ def fit_head(model: GuardClassifier, samples: list[Sample]) -> None:
         optimizer.zero_grad()
 
 
-def fit_adapter(model: GuardClassifier, groups: list[list[Sample]]) -> None:
+def restore(model: GuardClassifier, path: Path) -> None:
+    weights = {name: weight.float() for name, weight in GuardAdapter.load(path).weights.items()}
+    model.head.load_state_dict({key: weights.pop(f"head.{key}") for key in ("weight", "bias")})
+    model.screen = weights.pop("screen")
+    set_peft_model_state_dict(model.encoder, weights)
+
+
+def fit_adapter(model: GuardClassifier, groups: list[list[Sample]], rate: float) -> None:
     """Without dropout, which is slow on a CPU; `varied` is the noise."""
-    model.encoder = get_peft_model(model.encoder, LoraConfig(**LORA)).eval()
-    optimizer = torch.optim.AdamW([p for p in model.parameters() if p.requires_grad], lr=9e-4)
+    optimizer = torch.optim.AdamW([p for p in model.parameters() if p.requires_grad], lr=rate)
     schedule = get_linear_schedule_with_warmup(optimizer, len(groups) // 15, len(groups))
-    for group in tqdm(groups, mininterval=20):
-        loss_of(model([tokens for tokens, _ in group]), [e for _, e in group]).backward()
-        torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
-        optimizer.step()
-        schedule.step()
-        optimizer.zero_grad()
+    with frozen_in_bfloat16(model.encoder) if IN_BFLOAT16 else nullcontext():
+        for group in tqdm(groups, mininterval=20):
+            with torch.autocast("cpu", enabled=IN_BFLOAT16):
+                features = model.embed([tokens for tokens, _ in group])
+            loss_of(model.head(features.float()), [e for _, e in group]).backward()
+            torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+            optimizer.step()
+            schedule.step()
+            optimizer.zero_grad()
 
 
 def save(model: GuardClassifier, path: Path) -> None:
@@ -210,32 +236,42 @@ def main() -> None:
     parser.add_argument("counsel_chat", type=Path)
     parser.add_argument("output", type=Path)
     parser.add_argument("--epochs", type=int, default=4)
+    parser.add_argument("--start_from", type=Path, help="weights to train on, at a lower rate")
     options = parser.parse_args()
     set_seed(0)
     keep_freed_memory()
     written = read_written()
-    held_out = written[::40]
-    del written[::40]
+    held_out = [] if options.start_from else written[::40]  # those weights may have learnt any
+    if held_out:
+        del written[::40]
     questions, comments = read_questions(options.counsel_chat), read_comments(options.go_emotions)
+    said = read_said()
     fillers = {
         True: [e.text for e in written if e.known == FAULTS and not e.labels],
         False: [e.text for e in written if e.labels == {"calm"} and len(e.text) < 160],
     }
     model = GuardClassifier(ENCODER).eval()
+    model.encoder = get_peft_model(model.encoder, LoraConfig(**LORA)).eval()
 
     def epoch() -> list[Sample]:
         # The calm questions are long and alike, so each epoch takes half of them.
         asked = [e for e in questions if e.labels != {"calm"} or random.random() < 0.5]
         examples = written + asked + random.sample(comments, COMMENTS_AN_EPOCH)
+        examples += random.sample(said, SAID_AN_EPOCH)
         return [(varied(model, e, fillers[e.known == FAULTS]), e) for e in examples]
 
     epochs = [epoch() for _ in range(options.epochs)]
-    fit_screen(model, [sample for samples in epochs for sample in samples])
-    fit_head(model, epochs[0])
-    fit_adapter(model, [group for samples in epochs for group in batches(samples)])
+    if options.start_from:
+        restore(model, options.start_from)
+    else:
+        fit_screen(model, [sample for samples in epochs for sample in samples])
+        fit_head(model, epochs[0])
+    groups = [group for samples in epochs for group in batches(samples)]
+    fit_adapter(model, groups, 5e-4 if options.start_from else 9e-4)
     options.output.mkdir(parents=True, exist_ok=True)
     save(model, options.output / PACKAGED_WEIGHTS.name)
-    report(GuardClassifier.load(options.output / PACKAGED_WEIGHTS.name), held_out)
+    if held_out:
+        report(GuardClassifier.load(options.output / PACKAGED_WEIGHTS.name), held_out)
 
 
 if __name__ == "__main__":
