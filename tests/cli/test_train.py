@@ -341,5 +341,6 @@ def test_an_unknown_recipe_lists_the_known_ones(tmp_path, refusal):
     line = refusal("train", "modern-huge", "--output_dir", tmp_path)
     assert line.endswith(
         "the recipes are ectg-cpu, ectg-finetune, ectg-paper, ectg-tiny, "
+        "modern-chat, modern-chat-finetune, modern-chat-tiny, "
         "modern-cpu, modern-finetune, modern-gpu, modern-paper, modern-tiny"
     )
