@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from esc_models.core.errors import InputError
-from esc_models.core.hardware import has_bfloat16, has_vnni
+from esc_models.core.hardware import has_bfloat16, has_vnni, return_freed_memory
 
 logger = logging.getLogger(__name__)
 
@@ -106,6 +106,8 @@ def pack_for_inference(model: Any, int8: bool = False) -> None:
         names = [name for name, layer in stack.named_modules() if type(layer) is nn.Linear]
         for name in reversed(names):
             stack.set_submodule(name, packed(stack.get_submodule(name)))
+            if model.is_large:
+                return_freed_memory()
     model.set_output_embeddings(packed(model.get_output_embeddings()))
     if int8:
         model.float()
