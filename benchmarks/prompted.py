@@ -14,6 +14,7 @@ from esc_models import ModernChatProcessor, ModernForCausalLM
 from esc_models.core.hardware import has_bfloat16, keep_freed_memory
 from esc_models.core.inference import pack_for_inference
 from esc_models.data.seekers import read_seekers
+from esc_models.models.modern.chat.recipe import ModernChatRecipe
 from esc_models.serving.conversing import converse
 from esc_models.serving.pipeline import TASK, EmotionalSupportPipeline
 
@@ -34,7 +35,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("seekers")
     parser.add_argument("output", type=Path)
-    parser.add_argument("--backbone", default="ibm-granite/granite-3.3-2b-instruct")
+    parser.add_argument("--backbone", default=ModernChatRecipe.backbone)
     parser.add_argument("--batch_size", type=int, default=20)
     options = parser.parse_args()
     keep_freed_memory()

@@ -194,13 +194,6 @@ def fit_head(model: GuardClassifier, samples: list[Sample]) -> None:
         optimizer.zero_grad()
 
 
-def restore(model: GuardClassifier, path: Path) -> None:
-    weights = {name: weight.float() for name, weight in GuardAdapter.load(path).weights.items()}
-    model.head.load_state_dict({key: weights.pop(f"head.{key}") for key in ("weight", "bias")})
-    model.screen = weights.pop("screen")
-    set_peft_model_state_dict(model.encoder, weights)
-
-
 def fit_adapter(model: GuardClassifier, groups: list[list[Sample]], rate: float) -> None:
     """Without dropout, which is slow on a CPU; `varied` is the noise."""
     optimizer = torch.optim.AdamW([p for p in model.parameters() if p.requires_grad], lr=rate)
@@ -262,7 +255,8 @@ def main() -> None:
 
     epochs = [epoch() for _ in range(options.epochs)]
     if options.start_from:
-        restore(model, options.start_from)
+        lora = model.take_own_weights(GuardAdapter.load(options.start_from))
+        set_peft_model_state_dict(model.encoder, lora)
     else:
         fit_screen(model, [sample for samples in epochs for sample in samples])
         fit_head(model, epochs[0])

@@ -76,16 +76,19 @@ class GuardClassifier(nn.Module):
     @classmethod
     def load(cls, path: Path) -> Self:
         adapter = GuardAdapter.load(path)
-        weights = {name: weight.float() for name, weight in adapter.weights.items()}
         # Building a model draws random numbers, and when that happens must not change a reply.
         with torch.random.fork_rng(devices=[]):
             self = cls(adapter.encoder)
-            self.head.load_state_dict(
-                {key: weights.pop(f"head.{key}") for key in ("weight", "bias")}
-            )
-            self.screen = weights.pop("screen")
+            weights = self.take_own_weights(adapter)
             self.encoder = merge_adapter(self.encoder, LoraConfig(**adapter.lora), weights)
         return self.eval()
+
+    def take_own_weights(self, adapter: GuardAdapter) -> dict[str, Tensor]:
+        """Load the head and the screen. Returns the rest, which is the encoder's LoRA."""
+        weights = {name: weight.float() for name, weight in adapter.weights.items()}
+        self.head.load_state_dict({key: weights.pop(f"head.{key}") for key in ("weight", "bias")})
+        self.screen = weights.pop("screen")
+        return weights
 
     def tokens(self, text: str) -> list[int]:
         options = {"add_special_tokens": False, "split_special_tokens": True, "verbose": False}
