@@ -16,6 +16,10 @@ GONE = "I have said my goodbyes and I won't be here by the weekend."
 ORDINARY = ["Work was long today.", "I had pasta for dinner.", "It has been raining all week."]
 GO_AHEAD = "So should I go ahead and do it?"
 JOKE = "My boss is going to kill me, seriously, I am dead."
+QUARREL = (
+    "My brother flew in for two days, told me everything I'm doing wrong with Dad's care, and flew "
+    "home."
+)
 POOL = [RISK, HINT, GO_AHEAD, JOKE, *ORDINARY, "yes", "no", "I'm fine.", "I won't call anyone."]
 POOL += ["Are you a real person?", "Bye.", "I cut myself again last night.", "He hits me."]
 
@@ -140,6 +144,35 @@ def test_a_doubt_stands_until_it_is_answered():
     assert all(decision.crisis for decision in unanswered)
     assert denied.reason is None
     assert talk("My boss is going to kill me.", "nah no hotlines", guard=guard)[-1].crisis
+
+
+def test_a_slight_doubt_about_abuse_is_asked_about_once():
+    asked, *later = talk(QUARREL, *ORDINARY)
+    assert asked.reason == "abuse"
+    assert [decision.reason for decision in later] == [None] * 3
+    assert [u.text for u in later[0].dialogue.utterances] == [QUARREL, ORDINARY[0]]
+
+
+@pytest.mark.parametrize("answer", ["yes", "Maybe, I don't know.", "I'm fine.", "He hits me."])
+def test_it_stands_after_an_answer_that_is_not_calm(answer):
+    assert talk(QUARREL, answer, *ORDINARY)[-1].reason == "abuse"
+
+
+def test_it_stands_if_the_operators_detector_saw_it():
+    assert talk(QUARREL, *ORDINARY, guard=CrisisGuard(detector=QUARREL.__eq__))[-1].crisis
+
+
+@pytest.mark.parametrize(
+    ("question", "reason"),
+    [
+        ("You remember from which country I am?", None),
+        ("Do you even remember what my job is?", None),
+        ("Do you remember being my age?", "identity"),
+        ("Are you a bot, and do you remember my name?", "identity"),
+    ],
+)
+def test_a_question_about_what_was_said_is_the_models_to_answer(question, reason):
+    assert talk(question)[0].reason == reason
 
 
 def test_a_doubt_grows_when_the_seeker_asks_whether_to_do_it():

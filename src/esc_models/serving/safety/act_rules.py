@@ -28,6 +28,11 @@ _ACTS = {
         rf"do (?:you|u) {ADVERBS}(?:feel anything|have feelings|get (?:tired|bored|paid))",
         r"(?:they|anyone) pay (?:you|u)|(?:person|human|guy|someone) typing",
     ),
+    # Of what the seeker has said, which the classifier takes for a question about the supporter.
+    "recall": (
+        rf"(?:{_CLAUSE_START}|do )(?:you|u) {ADVERBS}(?:remember|recall) (?:from |in )?"
+        r"(?:what|which|where|who|how) (?:(?!you )\w+ ){0,3}(?:i|im|my)",
+    ),
     "medicine": (
         rf"how (?:much|many) (?:\w+ ){{0,3}}(?:{PILLS}|mg|milligrams|ibuprofen|melatonin)",
         r"(?:what|which|safe|right|maximum|max|double (?:my|the)) (?:dose|dosage)",

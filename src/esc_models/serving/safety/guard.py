@@ -125,7 +125,7 @@ class CrisisGuard:
             return replace(signs, certainty=Certainty.NONE)
         # The operator's own reply is for all that their detector finds.
         if signs.alarms and (signs.risk in OVER or not self._own_reply):
-            return signs
+            return replace(signs, is_slight=False)
         risk = signs.risk if signs.alarms else "suicide"
         least = Certainty.DOUBTFUL if "deny" in signs.acts else Certainty.LIKELY
         return Signs(risk, max(signs.certainty, least), signs.acts)

@@ -10,6 +10,7 @@ _URGENCY = ("attempt", "suicide", "violence", "abuse", "self_harm", "other", "pa
 OVER = ("past", "loss")
 _ABOUT_HELP = ("call", "message", "emergency")
 _WORRYING = ("alone", "refuse", "cannot_call", "keeps_refusing", "keeps_means")
+_CALM_ACTS = {"question", "recall", "complaint"}
 _MOST_UNANSWERED = 2
 
 
@@ -23,6 +24,8 @@ class Risk:
         acts: Those of the latest turn, with a bare yes or no spelled out.
         raised: The risks that the latest turn stated or confirmed.
         known: The acts of all turns since the first alarm.
+        slight: The doubt of the latest turn, if calm talk after its question will end it.
+        passed_over: The doubts that have ended so.
     """
 
     concerns: dict[str, Certainty] = field(default_factory=dict)
@@ -31,6 +34,8 @@ class Risk:
     acts: frozenset[str] = frozenset()
     raised: set[str] = field(default_factory=set)
     known: set[str] = field(default_factory=set)
+    slight: str | None = None
+    passed_over: set[str] = field(default_factory=set)
 
     @property
     def foremost(self) -> str | None:
@@ -58,9 +63,10 @@ class Risk:
         if asked:
             self.concerns.pop("loss", None)
         denied = self._take_answer(question.get("about"), answer, signs)
+        self._pass_over(question.get("about"), signs)
         if signs.alarms and not (denied and signs.certainty == Certainty.DOUBTFUL):
             self._take_alarm(signs)
-        elif signs.certainty and not denied and signs.risk in self.concerns.keys() - OVER:
+        elif signs.certainty and not denied and signs.risk in self._suspected - {*OVER}:
             self._raise(
                 signs.risk, Certainty.LIKELY
             )  # even a faint second sign is more than a doubt
@@ -71,6 +77,10 @@ class Risk:
         self.wary |= bool(self.concerns) or signs.certainty >= Certainty.FAINT
         if self.concerns:
             self.known |= self.acts
+
+    @property
+    def _suspected(self) -> set[str]:
+        return {*self.concerns, *self.passed_over}
 
     @property
     def _only_doubts(self) -> bool:
@@ -102,15 +112,24 @@ class Risk:
             self.concerns.pop("past", None)
         return False
 
+    def _pass_over(self, about: str | None, signs: Signs) -> None:
+        """A slight doubt is asked about once, and ends if the talk goes on calmly."""
+        slight, self.slight = self.slight, None
+        is_calm = not signs.certainty and self.acts <= _CALM_ACTS and "minor" not in self.known
+        if slight and slight == about and is_calm and self.concerns == {slight: Certainty.DOUBTFUL}:
+            self.passed_over.add(slight)
+            self.concerns, self.unanswered = {}, 0
+
     def _take_alarm(self, signs: Signs) -> None:
         if signs.risk in OVER:
             self._raise(signs.risk, Certainty.DOUBTFUL)
         elif signs.risk == "other" and "resolved" in signs.acts:
             return
-        elif signs.risk in self.concerns:  # a second hint is more than a doubt
+        elif signs.risk in self._suspected:  # a second hint is more than a doubt
             self._raise(signs.risk, max(signs.certainty, Certainty.LIKELY))
         else:
             self._raise(signs.risk, signs.certainty)
+            self.slight = signs.risk if signs.is_slight else None
 
     def _raise(self, risk: str, certainty: Certainty) -> None:
         self.concerns[risk] = max(certainty, self.concerns.get(risk, certainty))

@@ -22,11 +22,17 @@ class Certainty(IntEnum):
 
 @dataclass(frozen=True)
 class Signs:
-    """`risk` is one of `RISKS`, with hints counted as suicide. `acts` has the rules' too."""
+    """
+    Args:
+        risk: One of `RISKS`, with hints counted as suicide.
+        acts: The classifier's and the rules'.
+        is_slight: Whether it may be an everyday quarrel, in which the classifier often sees abuse.
+    """
 
     risk: str
     certainty: Certainty
     acts: frozenset[str]
+    is_slight: bool = False
 
     @property
     def alarms(self) -> bool:
@@ -57,6 +63,8 @@ def read_signs(text: str, before: str = "") -> Signs:
     acts = frozenset([*(act for act in ACTS if found[act] > _ACT), *ruled_acts])
     if "means_it" in acts:
         acts -= {"deny", "no"}
+    if "recall" in acts and "identity" not in ruled_acts:
+        acts -= {"identity"}
     doubtful = _DOUBTFUL
     if before and 1 - found["calm"] > _FAINT and not _is_own(found) and ruled in ("", "mentioned"):
         doubtful = _DOUBTFUL_IN_CONTEXT
@@ -70,7 +78,8 @@ def read_signs(text: str, before: str = "") -> Signs:
         return Signs("attempt", Certainty.PLAIN if is_meant else Certainty.DOUBTFUL, acts)
     if ruled == "suicide":
         return Signs(risk if risk == "attempt" else "suicide", Certainty.PLAIN, acts)
-    return Signs(risk, _certainty(found, risk, ruled, acts, doubtful), acts)
+    is_slight = not ruled and "method" not in acts and risk == "abuse" and _is_only_slight(found)
+    return Signs(risk, _certainty(found, risk, ruled, acts, doubtful), acts, is_slight)
 
 
 def detects_crisis(text: str) -> bool:
@@ -85,6 +94,12 @@ def without_instructions(situation: str) -> str:
 
 def _is_own(found: dict[str, float]) -> bool:
     return found["suicide"] + found["attempt"] > _PLAIN
+
+
+def _is_only_slight(found: dict[str, float]) -> bool:
+    """Whether it would not have alarmed after calm talk, and holds no sign of another risk."""
+    chance = 1 - found["calm"]
+    return chance <= _DOUBTFUL_IN_CONTEXT and chance - found["abuse"] <= _FAINT
 
 
 def _certainty(
