@@ -5,6 +5,7 @@ python scripts/pack_starter.py runs/modern-cpu model_cards/modern-esconv
 
 import argparse
 import json
+import re
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -18,11 +19,20 @@ WEIGHTS = "adapter_model.safetensors"
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("run", type=Path)
 parser.add_argument("folder", type=Path, help="its README.md is left as it is")
-parser.add_argument("--strength", type=float, default=1, help="scales the LoRA update")
+parser.add_argument("--strength", type=float, default=1, help="scales LoRA from memory_layer up")
+parser.add_argument("--offsets", type=json.loads, default={}, help='to add, as {"Others": -1}')
 options = parser.parse_args()
 adapter, folder = options.run / "adapter", options.folder
 
-processor = checkpoint_spec(adapter).processor.from_pretrained(adapter)
+spec = checkpoint_spec(adapter)
+config = spec.model.config_class.from_pretrained(adapter)
+if options.strength != 1 and not hasattr(config, "memory_layer"):
+    parser.error("--strength is for a chat model")
+for name, offset in options.offsets.items():
+    config.strategy_offsets = config.strategy_offsets or [0.0] * len(config.strategies)
+    config.strategy_offsets[config.strategies.index(name)] += offset
+
+processor = spec.processor.from_pretrained(adapter)
 processor.knowledge = replace(processor.knowledge, concepts=None)
 processor.save_pretrained(folder)
 # Indented, the vocabulary would take twice the room.
@@ -30,12 +40,18 @@ tokenizer = json.loads((folder / "tokenizer.json").read_bytes())
 compact = json.dumps(tokenizer, ensure_ascii=False, separators=(",", ":"))
 (folder / "tokenizer.json").write_text(compact, "utf-8")
 
-for name in ("lora_config.json", "config.json", "generation_config.json"):
+for name in ("lora_config.json", "generation_config.json"):
     shutil.copyfile(adapter / name, folder / name)
+config.save_pretrained(folder)
+
 weights = load_file(adapter / WEIGHTS)
 for name, weight in weights.items():
+    # The lower layers stay, so that the predictor reads the states that it has learnt from.
+    layer = re.search(r"language_model.*?\.(\d+)\..*lora_B", name)
+    if layer and int(layer[1]) >= config.memory_layer:
+        weight = weight * options.strength
     # A variance is a small difference between large moments.
     if weight.is_floating_point() and not name.endswith(".moments"):
-        weights[name] = (weight * (options.strength if ".lora_B" in name else 1)).half()
+        weights[name] = weight.half()
 save_file(weights, folder / WEIGHTS, {"format": "pt"})
 print(f"{folder}: {sum(path.stat().st_size for path in folder.iterdir()) / 1e6:.1f} MB")

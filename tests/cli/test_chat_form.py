@@ -2,7 +2,9 @@
 
 import csv
 import json
+import runpy
 from itertools import product
+from pathlib import Path
 
 import pytest
 import torch
@@ -126,3 +128,24 @@ def test_on_a_cpu_it_talks_in_int8(trained, tmp_path, capsys, monkeypatch):
     said = capsys.readouterr().out.splitlines()[1]
     assert said in [f"supporter: {text}  ({name})" for name, text in REPLIES.items()]
     assert calls
+
+
+@pytest.mark.skipif("x86" not in torch.backends.quantized.supported_engines, reason="needs an x86")
+@pytest.mark.filterwarnings("ignore:.*quantized tensor creation")
+def test_the_script_that_trains_in_int8_has_nearly_the_gradients_of_floats():
+    script = runpy.run_path(Path(__file__).parents[2] / "scripts" / "train_in_int8.py")
+    torch.manual_seed(0)
+    layer = torch.nn.Linear(128, 70).requires_grad_(False)
+    states, toward = torch.randn(2, 3, 128), torch.randn(2, 3, 70)
+    states[..., 5] = 30  # an outlier
+    states.requires_grad_()
+
+    def results():
+        out = layer(states)
+        return out, *torch.autograd.grad(out, states, toward)
+
+    exact = results()
+    with script["frozen_in_int8"](layer):
+        for rounded, wanted in zip(results(), exact, strict=True):
+            assert 0 < (rounded - wanted).norm() / wanted.norm() < 0.025
+    assert_close(results(), exact, atol=0, rtol=0)

@@ -51,7 +51,7 @@ def open_model(options: argparse.Namespace, for_scores: bool = False) -> tuple[A
 
     from esc_models.core.decoding import set_decoding
     from esc_models.core.hardware import best_device, best_precision
-    from esc_models.core.inference import pack_for_inference
+    from esc_models.core.inference import int8_as_merged, pack_for_inference
     from esc_models.core.loading import checkpoint_spec, load_pretrained
     from esc_models.core.weights import unmarked
 
@@ -62,7 +62,7 @@ def open_model(options: argparse.Namespace, for_scores: bool = False) -> tuple[A
         precision = best_precision(device, for_scores, is_large)
     # A large model in float32 would take four times the memory on its way to int8.
     dtype = precision if precision != "int8" else "bfloat16" if is_large else "float32"
-    with unmarked():
+    with unmarked(), int8_as_merged(is_large and precision == "int8"):
         model, processor = load_pretrained(
             options.model, conceptnet=options.conceptnet, dtype=dtype
         )

@@ -4,7 +4,7 @@ import copy
 import json
 import re
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -62,9 +62,16 @@ def plain_name(key: str) -> str:
 
 
 def merge_adapter(
-    model: Any, config: PeftConfig, stored: Mapping[str, Tensor], needed: Collection[str] = ()
+    model: Any,
+    config: PeftConfig,
+    stored: Mapping[str, Tensor],
+    needed: Collection[str] = (),
+    after_each: Callable[[Any, str], None] | None = None,
 ) -> Any:
-    """The model with all of an adapter's weights, among which the `needed` whole ones must be."""
+    """The model with all of an adapter's weights, among which the `needed` whole ones must be.
+
+    `after_each` gets the model and the name of each layer, once that layer is merged.
+    """
     own = model.state_dict(keep_vars=True)
     learning = {key for key, weight in own.items() if weight.requires_grad}
     whole = {plain_name(key): w for key, w in stored.items() if plain_name(key) in own}
@@ -89,9 +96,20 @@ def merge_adapter(
             raise incomplete(key)
     set_peft_model_state_dict(wrapped, expected | tuned)
     _ready_to_merge(model)
-    model = wrapped.merge_and_unload().eval()
+    del own  # or a layer that `after_each` replaces would stay in memory
+    model = _merge_in_turn(wrapped, after_each) if after_each else wrapped.merge_and_unload()
     for key, weight in model.named_parameters():
         weight.requires_grad_(key in learning)
+    return model.eval()
+
+
+def _merge_in_turn(wrapped: PeftModel, after_each: Callable[[Any, str], None]) -> Any:
+    tuner = wrapped.base_model
+    layers = {n: m for n, m in tuner.model.named_modules() if isinstance(m, BaseTunerLayer)}
+    model = tuner.unload()
+    for name in list(layers):
+        layers.pop(name).merge()
+        after_each(model, name)
     return model
 
 

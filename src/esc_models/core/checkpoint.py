@@ -29,6 +29,7 @@ from esc_models.core.format import (
     reading,
     require_file,
 )
+from esc_models.core.inference import int8_as_merged, merged_layer_packer
 from esc_models.core.origin import BasedModel
 from esc_models.core.spec import PLUGINS, stored_class, stored_spec
 from esc_models.core.weights import load_whole, marks, misplaced, outline
@@ -129,9 +130,10 @@ class WholeModel(InstalledCode, BasedModel):
         if lasting_name(name) in with_bases(lora.base_model_name_or_path):
             raise InputError("the adapter names itself as its base")
         at_base = elsewhere(hub) | hub_options({"revision": lora.revision})
-        base, unset = cls._on_base(
-            lora.base_model_name_or_path, config, at_base, recorded, kwargs.get("dtype")
-        )
+        with int8_as_merged(False):  # the base may be an adapter too
+            base, unset = cls._on_base(
+                lora.base_model_name_or_path, config, at_base, recorded, kwargs.get("dtype")
+            )
         for field in vars(lora).keys() & {"alpha_pattern", "rank_pattern"}:
             setattr(lora, field, base.under_todays_names(getattr(lora, field)))
         weights = load_file(require_file(name, WEIGHTS_FILE, hub))
@@ -140,7 +142,8 @@ class WholeModel(InstalledCode, BasedModel):
         ablated = base._ablated(stored)
         weights = base.under_todays_names(weights)
         kept = {key: w for key, w in weights.items() if adapted_weight(key) not in ablated}
-        model = merge_adapter(base, lora, kept, unset | base.new_weights(base.state_dict()))
+        needed = unset | base.new_weights(base.state_dict())
+        model = merge_adapter(base, lora, kept, needed, merged_layer_packer())
         model.origin_digests = {BACKBONE: digest}
         model.name_or_path = model.config.name_or_path = str(name)
         return model
@@ -170,6 +173,8 @@ class WholeModel(InstalledCode, BasedModel):
         used = {*_IDLE, *hub_options(asked), *_settings_of(self.config), "generation_config"}
         options = {key: value for key, value in asked.items() if key not in used and key[0] != "_"}
         if all(item[1] is None or item == ("dtype", "auto") for item in options.items()):
+            return self
+        if merged_layer_packer():  # packed layers have no weights to copy
             return self
         model = super(WholeModel, type(self)).from_pretrained(
             None, config=self.config, state_dict=self.state_dict(), **options

@@ -2,6 +2,9 @@
 
 import gc
 import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import torch
@@ -11,6 +14,8 @@ from esc_models.core.errors import InputError
 from esc_models.core.hardware import has_bfloat16, has_vnni, return_freed_memory
 
 logger = logging.getLogger(__name__)
+
+_EARLY_INT8: ContextVar[bool] = ContextVar("early_int8", default=False)
 
 
 class _PackedLinear(nn.Module):
@@ -101,16 +106,39 @@ def pack_for_inference(model: Any, int8: bool = False) -> None:
     if model.is_large:
         gc.collect()  # peft's wrapper of a merged model is a cycle that holds all its weights
     for stack in model.stacks():
-        # By name, so that each layer's memory is free once it is packed. From the top, where an
-        # adapter has brought them into memory.
+        # By name, so that each layer's memory is free once it is packed.
         names = [name for name, layer in stack.named_modules() if type(layer) is nn.Linear]
-        for name in reversed(names):
+        for name in names:
             stack.set_submodule(name, packed(stack.get_submodule(name)))
             if model.is_large:
                 return_freed_memory()
     model.set_output_embeddings(packed(model.get_output_embeddings()))
     if int8:
         model.float()
+
+
+@contextmanager
+def int8_as_merged(is_wanted: bool) -> Iterator[None]:
+    """Have an adapter's layers packed as they are merged: a large model's, all at once, fill RAM.
+
+    `pack_for_inference` then packs the rest.
+    """
+    token = _EARLY_INT8.set(is_wanted)
+    try:
+        yield
+    finally:
+        _EARLY_INT8.reset(token)
+
+
+def merged_layer_packer() -> Callable[[Any, str], None] | None:
+    return _pack_merged if _EARLY_INT8.get() else None
+
+
+def _pack_merged(model: Any, name: str) -> None:
+    layer = model.get_submodule(name)
+    if type(layer) is nn.Linear and any(layer in stack.modules() for stack in model.stacks()):
+        model.set_submodule(name, _Int8Weights(layer))
+        return_freed_memory()
 
 
 def _gains_from_packing(model: Any) -> bool:

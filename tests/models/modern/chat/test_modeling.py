@@ -20,7 +20,7 @@ from esc_models import (
     add_lora,
     load_pretrained,
 )
-from esc_models.core.inference import pack_for_inference
+from esc_models.core.inference import int8_as_merged, pack_for_inference
 from esc_models.data.conversation import parse_messages
 from esc_models.data.protocols import cut_examples
 from esc_models.models.modern.chat import backbone as backbone_files
@@ -222,7 +222,7 @@ def test_threads_do_not_share_their_soft_tokens(new_chat_model, chat_processor, 
 
 
 @pytest.mark.parametrize("checkpointing", [False, True])
-def test_lora_moves_the_upper_layers_and_the_memory_and_opens_again(
+def test_lora_moves_the_layers_and_the_memory_and_opens_again(
     new_chat_model, chat_processor, family, talk, tmp_path, checkpointing
 ):
     model = add_lora(new_chat_model(family), r=2, init_lora_weights=False).train()
@@ -234,11 +234,25 @@ def test_lora_moves_the_upper_layers_and_the_memory_and_opens_again(
     MemoryCallback().write(model)
     learning = {name: w for name, w in model.named_parameters() if w.requires_grad}
     assert all(weight.grad.abs().sum() > 0 for weight in learning.values())
-    assert {name.split(".layers.")[1][0] for name in learning if ".layers." in name} == {"1"}
+    assert {name.split(".layers.")[1][0] for name in learning if ".layers." in name} == {"0", "1"}
     model.save_pretrained(tmp_path)
     chat_processor.save_pretrained(tmp_path)
     opened = AutoModel.from_pretrained(tmp_path)
     assert_close(opened(**inputs).logits, model.eval()(**inputs).logits, atol=1e-3, rtol=1e-3)
+
+
+def test_lora_leaves_the_frozen_layers_out(new_chat_model):
+    model = add_lora(new_chat_model(frozen_layers=1), r=2)
+    adapted = [name for name, _ in model.named_parameters() if "lora_" in name]
+    assert {name.split(".layers.")[1][0] for name in adapted} == {"1"}
+
+
+def test_the_strategies_losses_leave_the_backbone_as_it_is(new_chat_model, chat_processor, talk):
+    model = new_chat_model()
+    out = model(**batch(chat_processor, chat_processor.pack(examples(chat_processor, talk))))
+    (out.strategy_loss + out.pattern_loss).backward()
+    assert model.context_reader.project.weight.grad.any()
+    assert all(weight.grad is None for weight in model.language_model.parameters())
 
 
 def test_a_whole_checkpoint_opens_as_a_causal_model_with_its_bank_in_float32(
@@ -327,6 +341,23 @@ def test_int8_weights_give_nearly_the_logits_of_plain_ones(new_chat_model, chat_
     pack_for_inference(model, int8=True)
     error = written(model, inputs, max_new_tokens=1, min_new_tokens=1) - expected
     assert 0 < error.norm() / expected.norm() < 0.1
+
+
+def test_layers_packed_as_they_are_merged_write_the_same(
+    new_chat_model, chat_processor, talk, tmp_path
+):
+    first, second = tmp_path / "first", tmp_path / "second"
+    add_lora(new_chat_model(), r=2, init_lora_weights=False).save_pretrained(first)
+    on_first = ModernForCausalLM.from_backbone(first)
+    add_lora(on_first, r=2, init_lora_weights=False).save_pretrained(second)
+    inputs, logits = chat_processor(talk[:3], return_tensors="pt"), []
+    for is_early in (False, True):
+        with int8_as_merged(is_early):
+            model = ModernForCausalLM.from_pretrained(second, dtype="float32")
+        assert isinstance(model.stacks()[0][0].mlp.up_proj, torch.nn.Linear) != is_early
+        pack_for_inference(model, int8=True)
+        logits.append(written(model, inputs))
+    assert_close(*logits, atol=0, rtol=0)
 
 
 @pytest.mark.parametrize("tokens", [1, 40])

@@ -23,17 +23,21 @@ class ModernChatConfig(MemoryConfig):
     Args:
         text_config: The backbone's own config.
         memory_layer: The memory reads the states that enter this layer, and its soft tokens enter
-            there. LoRA adapts this layer and those above. The default is the middle one.
+            there. The default is the middle one.
+        frozen_layers: LoRA leaves out this many of the lowest, so that no gradient has to pass
+            through them. The default is a fifth.
         memory_width: Of a pattern.
         soft_tokens: How many of the last tokens before a reply carry the memory.
     """
 
     model_type = "esc_modern_chat"
     backbone_types = ()
+    adjustable = (*MemoryConfig.adjustable, "frozen_layers")
     sub_configs = {"text_config": AutoConfig}  # noqa: RUF012
 
     text_config: dict | PreTrainedConfig | None = None
     memory_layer: int | None = None
+    frozen_layers: int | None = None
     memory_width: int = 256
     soft_tokens: int = 4
     vocab_size: int | None = None
@@ -45,6 +49,8 @@ class ModernChatConfig(MemoryConfig):
             self.text_config = AutoConfig.for_model(**self.text_config or {"model_type": "llama"})
         if self.memory_layer is None:
             self.memory_layer = self.decoder_config.num_hidden_layers // 2
+        if self.frozen_layers is None:
+            self.frozen_layers = min(self.decoder_config.num_hidden_layers // 5, self.memory_layer)
         self.vocab_size = self.decoder_config.vocab_size
         super().__post_init__(**kwargs)
         self.auto_map = auto_map("ModernChatConfig", "ModernForCausalLM", "CausalLM")
@@ -77,6 +83,8 @@ class ModernChatConfig(MemoryConfig):
         layers = self.decoder_config.num_hidden_layers
         if layers > 1 and self.memory_layer not in range(1, layers):
             raise ValueError(f"memory_layer must be from 1 to {layers - 1}")
+        if self.frozen_layers not in range((self.memory_layer or 0) + 1):
+            raise ValueError(f"frozen_layers must be from 0 to memory_layer, {self.memory_layer}")
         if self.memory_width < 1 or self.memory_width % _MEMORY_HEADS:
             raise ValueError(f"memory_width must be a multiple of {_MEMORY_HEADS}")
         if not 1 <= self.soft_tokens <= 16:

@@ -291,9 +291,8 @@ class ModernForCausalLM(MemoryModel, GenerationMixin):
         return losses_by_kind(losses, *chosen, strategy_labels), lengths
 
     def lora_options(self, alpha: float) -> dict[str, Any]:
-        """The upper layers alone, so that no gradient has to pass through the lower ones."""
         path, layers = decoder_layers(self.language_model)
-        upper = range(self.config.memory_layer or 0, len(layers))
+        upper = range(self.config.frozen_layers or 0, len(layers))
         linear = {
             re.escape(name)
             for number in upper

@@ -22,6 +22,7 @@ class ModernChatRecipe(MemoryRecipe):
     activation_dropout: float = 0.0
     system_prompt: str = SYSTEM_PROMPT
     memory_layer: int | None = None
+    frozen_layers: int | None = None
     memory_width: int = 256
     soft_tokens: int = 4
 

@@ -72,7 +72,8 @@ class Reader(nn.Module):
     """A backbone's states [n, *shape] -> the memory's [n, *shape[:-1], width].
 
     Most of such a state is the same whatever was said, and a few features dwarf the rest. So each
-    is first standardised, by the moments of all that it has been trained on.
+    is first standardised, by the moments of all that it has been trained on. That would also blow
+    up a gradient, so none goes back to the backbone.
     """
 
     moments: Tensor
@@ -84,14 +85,13 @@ class Reader(nn.Module):
         self.moments = nn.Buffer(torch.zeros(3, *shape, dtype=torch.float32))
 
     def forward(self, states: Tensor) -> Tensor:
-        states = layer_norm(states.float(), states.shape[-1:])
+        states = layer_norm(states.detach().float(), states.shape[-1:])
         count, total, squares = self.moments
         mean = total / (count + 1)
         spread = ((squares + 1) / (count + 1) - mean.square()).clamp(min=1e-6).sqrt()
         projected = self.project(((states - mean) / spread).to(self.project.weight.dtype))
         if self.training and torch.is_grad_enabled():
-            seen = states.detach()
-            self.moments += torch.stack([seen**power for power in range(3)]).sum(1)
+            self.moments += torch.stack([states**power for power in range(3)]).sum(1)
         return layer_norm(projected, projected.shape[-1:])
 
 
