@@ -3,8 +3,14 @@ BIN := .venv/bin
 
 .PHONY: demo test lint
 
-demo: .venv/installed
-	$(BIN)/python examples/talk.py model_cards/modern-esconv
+demo:
+	@echo "The first run installs packages into .venv, and downloads 5.6 GB of models from the Hugging Face Hub:"
+	@echo "  ibm-granite/granite-3.3-2b-instruct      5.1 GB, which writes"
+	@echo "  sentence-transformers/all-mpnet-base-v2  0.4 GB, for the guard"
+	@echo "  sentence-transformers/all-MiniLM-L6-v2   0.1 GB, for emotions"
+	@$(MAKE) --silent .venv/installed
+	$(BIN)/esc-models converse model_cards/modern-chat examples/seekers.jsonl
+	@echo "To talk with it yourself: $(BIN)/esc-models chat model_cards/modern-chat"
 
 # Tiny models gain nothing from threads, so each core takes files of its own, the longest first.
 test: .venv/installed

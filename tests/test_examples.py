@@ -38,7 +38,8 @@ def test_the_readmes_python_answers_and_trains_as_written(
     checkpoint, tmp_path, monkeypatch, capsys
 ):
     (tmp_path / "model_cards").mkdir()
-    (tmp_path / "model_cards" / "modern-esconv").symlink_to(checkpoint)
+    for name in ("modern-chat", "modern-esconv"):
+        (tmp_path / "model_cards" / name).symlink_to(checkpoint)
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     monkeypatch.chdir(tmp_path)
     snippets = re.findall(r"^```python\n(.*?)^```", (ROOT / "README.md").read_text(), re.M | re.S)

@@ -82,7 +82,7 @@ def test_a_graph_can_be_attached(support):
     assert processor.knowledge.concepts is not None
 
 
-def test_the_demo_never_says_the_same_twice(support, monkeypatch, capsys):
+def test_the_talk_example_never_says_the_same_twice(support, monkeypatch, capsys):
     opened = {("emotional-support", str(STARTER)): support}
     monkeypatch.setattr("transformers.pipeline", lambda task, model: opened[task, model])
     monkeypatch.setattr("sys.argv", ["talk.py", str(STARTER)])
