@@ -1,68 +1,88 @@
-"""`esc-models train` for a chat model on an x86 CPU without bf16, its frozen layers in int8.
+"""`esc-models train` on a CPU with AVX2 and no bf16, with the frozen layers in int8.
 
 python scripts/train_in_int8.py modern-chat --output_dir runs/modern-chat
 
-It is a script because torch has deprecated the quantised tensors that its int8 kernels take.
+It compiles `int8_products.c` with GCC. Each product is off by about 2%, which training bears.
 """
 
+import ctypes
+import subprocess
 import sys
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 import torch
-from scipy.linalg import hadamard
 from torch import nn
+from torch.nn.functional import pad
 from transformers import Seq2SeqTrainer
 
 from esc_models.cli import main
 from esc_models.core.lora import frozen_in_bfloat16
 
-BLOCK = 64
-ROTATION = torch.tensor(hadamard(BLOCK), dtype=torch.float32) / BLOCK**0.5
+BLOCK, ROWS, COLUMNS = 128, 6, 16
+FLAGS = "-O3", "-mavx2", "-mfma", "-fopenmp", "-fno-strict-aliasing", "-shared", "-fPIC"
 
 
-def rotated(rows):
-    """Spreads each outlier over its block. Done to both factors, it leaves their product as is."""
-    if rows.size(1) % BLOCK:
-        return rows.clone(memory_format=torch.contiguous_format)
-    return (rows.reshape(-1, BLOCK) @ ROTATION).view(rows.shape)
+@cache
+def library():
+    with TemporaryDirectory() as folder:
+        source, built = Path(__file__).with_name("int8_products.c"), f"{folder}/products.so"
+        subprocess.run(["gcc", *FLAGS, source, "-o", built, "-lm"], check=True)
+        return ctypes.CDLL(built)
 
 
-def largest(rows):
-    return torch.maximum(rows.amax(1), -rows.amin(1)).clamp_(min=1e-20)
+def call(name, *arguments):
+    words = (a.data_ptr() if torch.is_tensor(a) else a for a in arguments)
+    return getattr(library(), name)(*map(ctypes.c_void_p, words))
 
 
-def packed(weight):
-    weight = rotated(weight.contiguous().float())
-    scales = largest(weight) / 127
-    zeros = torch.zeros(len(weight), dtype=torch.long)
-    whole = torch.quantize_per_channel(weight, scales.double(), zeros, 0, torch.qint8)
-    return torch.ops.quantized.linear_prepack(whole, None)
+def in_blocks(rows):
+    missing = -rows.size(-1) % BLOCK
+    return (pad(rows, (0, missing)) if missing else rows).detach().float().contiguous()
 
 
-def times(rows, weight):
-    rows = rotated(rows)
-    scales = largest(rows)[:, None]
-    # In seven bits, or AVX2's sums would overflow.
-    return torch.ops.quantized.linear_dynamic(rows.div_(scales), weight, True).mul_(scales)
+class Packed:
+    def __init__(self, weight, bias=None):
+        weight = in_blocks(weight)
+        self.outputs, self.blocks = len(weight), weight.size(1) // BLOCK
+        groups = -(-self.outputs // COLUMNS)
+        self.weight = torch.zeros(groups, self.blocks, call("weights_size"), dtype=torch.uint8)
+        call("pack", weight, self.outputs, self.blocks, self.weight)
+        self.bias = torch.zeros(groups * COLUMNS)
+        self.bias[: self.outputs] = 0 if bias is None else bias
+
+    def __call__(self, states):
+        rows, out = states[..., 0].numel(), torch.empty(*states.shape[:-1], self.outputs)
+        room = torch.zeros(-(-rows // ROWS), self.blocks, call("rows_size"), dtype=torch.uint8)
+        factors = in_blocks(states), rows, self.blocks, room, self.weight
+        call("multiply", *factors, self.bias, self.outputs, out)
+        return out
+
+
+class Int8Linear:
+    def __init__(self, layer):
+        self.layer, self.forward = layer, Packed(layer.weight, layer.bias)
+
+    @cached_property
+    def backward(self):
+        return Packed(self.layer.weight.T)
+
+    def __call__(self, states):
+        return Product.apply(states, self)
 
 
 class Product(torch.autograd.Function):
     @staticmethod
-    def forward(context, rows, weight, transposed):
-        context.transposed = transposed
-        return times(rows, weight)
+    def forward(context, states, linear):
+        context.linear = linear
+        return linear.forward(states)
 
     @staticmethod
     def backward(context, gradient):
-        return times(gradient, context.transposed), None, None
-
-
-def linear(weight, transposed, bias, states):
-    out = Product.apply(states.flatten(0, -2), weight, transposed)
-    out = out if bias is None else out + bias
-    return out if states.dim() == 2 else out.view(*states.shape[:-1], -1)
+        return context.linear.backward(gradient), None
 
 
 @contextmanager
@@ -70,8 +90,7 @@ def frozen_in_int8(model):
     layers = [m for m in model.modules() if type(m) is nn.Linear and not m.weight.requires_grad]
     with frozen_in_bfloat16(model):  # which halves the memory of the weights that lie idle
         for layer in layers:
-            both = packed(layer.weight), packed(layer.weight.T)
-            layer.forward = partial(linear, *both, layer.bias)
+            layer.forward = Int8Linear(layer)
         try:
             yield
         finally:

@@ -3,6 +3,7 @@
 import csv
 import json
 import runpy
+import shutil
 from itertools import product
 from pathlib import Path
 
@@ -130,13 +131,15 @@ def test_on_a_cpu_it_talks_in_int8(trained, tmp_path, capsys, monkeypatch):
     assert calls
 
 
-@pytest.mark.skipif("x86" not in torch.backends.quantized.supported_engines, reason="needs an x86")
-@pytest.mark.filterwarnings("ignore:.*quantized tensor creation")
+@pytest.mark.skipif(
+    "AVX" not in torch.backends.cpu.get_cpu_capability() or not shutil.which("gcc"),
+    reason="needs AVX2 and GCC",
+)
 def test_the_script_that_trains_in_int8_has_nearly_the_gradients_of_floats():
     script = runpy.run_path(Path(__file__).parents[2] / "scripts" / "train_in_int8.py")
     torch.manual_seed(0)
-    layer = torch.nn.Linear(128, 70).requires_grad_(False)
-    states, toward = torch.randn(2, 3, 128), torch.randn(2, 3, 70)
+    layer = torch.nn.Linear(200, 70).requires_grad_(False)
+    states, toward = torch.randn(2, 7, 200), torch.randn(2, 7, 70)
     states[..., 5] = 30  # an outlier
     states.requires_grad_()
 
@@ -144,8 +147,10 @@ def test_the_script_that_trains_in_int8_has_nearly_the_gradients_of_floats():
         out = layer(states)
         return out, *torch.autograd.grad(out, states, toward)
 
-    exact = results()
+    exact, norms = results(), layer.weight.square().sum(1)
     with script["frozen_in_int8"](layer):
         for rounded, wanted in zip(results(), exact, strict=True):
-            assert 0 < (rounded - wanted).norm() / wanted.norm() < 0.025
+            assert 0 < (rounded - wanted).norm() / wanted.norm() < 0.03
+        # The greatest sums that there can be.
+        assert_close(layer(layer.weight.float()).diag() - layer.bias, norms, rtol=0.03, atol=0)
     assert_close(results(), exact, atol=0, rtol=0)
