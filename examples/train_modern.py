@@ -32,9 +32,10 @@ processor = ModernProcessor.from_backbone(
     conceptnet=options.conceptnet,
     turn_causal=True,
     show_strategies=True,
+    assume_greetings=True,
     max_source_length=1024,
 )
-processor, data = load_esconv(options.data, processor, skip_crowd_talk=True)
+processor, data = load_esconv(options.data, processor, skip_crowd_talk=True, abrupt_openings=0.35)
 
 set_seed(42)
 model = ModernForConditionalGeneration.from_backbone(
@@ -43,8 +44,10 @@ model = ModernForConditionalGeneration.from_backbone(
     turn_causal=True,
     shared_encoder=True,
     recency_bias=1.0,
-    strategy_embedding=True,
-    steering_strength=2.0,
+    bank_steering=True,
+    memory_slots=192,
+    lora_skipped_layers=3,
+    steering_strength=4.5,
     concept_dropout=0.5,
     strategy_dropout=0.15,
     strategy_loss_weight=0.2,
@@ -69,7 +72,7 @@ args = Seq2SeqTrainingArguments(
     max_steps=options.max_steps,
     per_device_train_batch_size=1,
     gradient_accumulation_steps=2,
-    learning_rate=8e-4,
+    learning_rate=6e-4,
     adam_beta2=0.98,
     warmup_steps=44,
     bf16=options.bf16,
@@ -86,7 +89,7 @@ trainer = Seq2SeqTrainer(
     add_lora(model, r=16),
     args,
     train_dataset=data["train"],
-    eval_dataset=data["validation"].take(min(400, len(data["validation"]))),
+    eval_dataset=data["validation"].take(min(200, len(data["validation"]))),
     processing_class=processor,
     data_collator=DataCollatorForModern(processor),
     compute_metrics=ReplyMetrics(processor),

@@ -166,7 +166,10 @@ def new_model(backbone):
         settings = {"memory_slots": 4, "dropout": 0.0} | settings
         model = ModernForConditionalGeneration.from_backbone(backbone, **settings)
         if model.config.use_memory:
-            model.memory.write(10 * torch.randn(20, model.config.d_model), torch.arange(20) % 8)
+            width = model.config.pattern_width
+            model.memory.write(10 * torch.randn(20, width), torch.arange(20) % 8)
+        if model.config.steers_by_bank:
+            torch.nn.init.normal_(model.writer.weight)
         return model
 
     return make

@@ -76,6 +76,10 @@ def test_a_forced_strategy_changes_the_reply(support):
     assert sum("?" in text for text in told) <= 1  # a quarter of people's do
 
 
+def test_it_does_not_answer_a_death_with_a_greeting(support):
+    assert "sorry" in support("My dad died this morning.")[0]["generated_text"]
+
+
 def test_a_graph_can_be_attached(support):
     processor = ModernProcessor.from_pretrained(STARTER, conceptnet=SAMPLE_GRAPH)
     processor.check_matches(support.model.config)

@@ -23,6 +23,8 @@ _SETTINGS = {
     "repetition_penalty": (float, 0.01, inf),
     "no_repeat_ngram_size": (int, 0, inf),
     "encoder_no_repeat_ngram_size": (int, 0, inf),
+    # Ours, for the pipeline: the latest replies whose first two words a reply must not share.
+    "fresh_openings": (int, 0, 64),
     **_BEAMS,
     **_SAMPLING,
 }

@@ -15,6 +15,7 @@ from esc_models.data.corpora.crowd_talk import crowd_talk_in
 from esc_models.data.corpus import EMPATHETIC_DIALOGUES, Corpus, Source, hold_out, open_corpus
 from esc_models.data.dialogue import Dialogue
 from esc_models.data.formats.layout import Layout
+from esc_models.data.openings import opened_abruptly
 from esc_models.data.processor import DialogueProcessor
 from esc_models.data.protocols import PAPER_REFERENCE_TOKENS, Example, as_read, cut_examples
 
@@ -41,6 +42,7 @@ def load_esconv(
     protocol: str = "merged",
     *,
     skip_crowd_talk: bool = False,
+    abrupt_openings: float = 0.0,
     **layout: str | None,
 ) -> tuple[AnyProcessor, DatasetDict]:
     """A copy of the processor fitted to the training split, and every split's encoded examples.
@@ -54,12 +56,14 @@ def load_esconv(
             the official corpus is fetched.
         skip_crowd_talk: Keep replies about the crowd workers' survey and buttons out of the
             targets of ESConv's training split. Other corpora stay whole.
+        abrupt_openings: The share of training dialogues that lose their greetings, and the share
+            that lose their situation.
         layout: The corpus's own `dialogue_column`, `speaker_column`, `text_column`,
             `strategy_column`, `situation_column`, `split_column`, `seeker_column`,
             `supporter_column`, `seeker_role`, `supporter_role`, `sheet` and `hidden_rows`.
     """
-    corpus = open_corpus(path, protocol, Layout(**layout))
-    return fit_and_encode(hold_out(corpus, processor.learned), processor, protocol, skip_crowd_talk)
+    corpus = hold_out(open_corpus(path, protocol, Layout(**layout)), processor.learned)
+    return fit_and_encode(corpus, processor, protocol, skip_crowd_talk, abrupt_openings)
 
 
 def load_empathetic_dialogues(
@@ -87,7 +91,11 @@ def export_esconv(
 
 
 def fit_and_encode(
-    corpus: Corpus, processor: AnyProcessor, protocol: str, skip_crowd_talk: bool = False
+    corpus: Corpus,
+    processor: AnyProcessor,
+    protocol: str,
+    skip_crowd_talk: bool = False,
+    abrupt_openings: float = 0.0,
 ) -> tuple[AnyProcessor, DatasetDict]:
     train = annotate_split("train", corpus["train"], processor.knowledge)
     fitted = processor.fit(map(row_to_dialogue, train))
@@ -95,7 +103,7 @@ def fit_and_encode(
     for split, dialogues in corpus.items():
         if split == "train":
             data[split] = encode_split(
-                split, dialogues, fitted, protocol, True, skip_crowd_talk, annotated=train
+                split, dialogues, fitted, protocol, True, skip_crowd_talk, abrupt_openings, train
             )
         else:
             data[split] = encode_split(split, dialogues, fitted, protocol)
@@ -109,6 +117,7 @@ def encode_split(
     protocol: str,
     packed: bool = False,
     skip_crowd_talk: bool = False,
+    abrupt_openings: float = 0.0,
     annotated: Dataset | None = None,
 ) -> Dataset:
     """A row for each example: the model's inputs and labels, and what people want to read.
@@ -135,7 +144,7 @@ def encode_split(
         rows: list[Mapping[str, Any]] = []
         for values in zip(*batch.values(), strict=True):
             dialogue = row_to_dialogue(dict(zip(batch, values, strict=True)))
-            examples = targets(dialogue)
+            dialogue, examples = opened_abruptly(dialogue, targets(dialogue), abrupt_openings)
             dialogue = as_read(dialogue, protocol)
             sources = processor.encode(dialogue, [example.start for example in examples])
             encoded = [

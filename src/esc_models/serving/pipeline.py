@@ -6,13 +6,14 @@ from itertools import islice
 from typing import Any
 
 import torch
-from transformers import AutoModel, BatchFeature, Pipeline, TextStreamer
+from transformers import AutoModel, BatchFeature, LogitsProcessorList, Pipeline, TextStreamer
 from transformers.pipelines import PIPELINE_REGISTRY
 
 from esc_models.core.errors import InputError
 from esc_models.core.format import Name
 from esc_models.core.tokenizer import text_ids
 from esc_models.data.requests import Request, parse_requests
+from esc_models.serving.fresh_openings import FreshOpenings
 from esc_models.serving.safety.disclosure import is_self_disclosure, without_self_disclosure
 from esc_models.serving.safety.guard import CrisisGuard, Decision
 from esc_models.serving.safety.rewriting import REWRITES, Reply, write_checked
@@ -35,6 +36,7 @@ class EmotionalSupportPipeline(Pipeline):
         concepts: Words to write from, if the model takes any; for a batch, also a list for each.
         self_disclosure: Let the model choose Self-disclosure where no `strategy` is given.
         guard: A `CrisisGuard` in place of the default one, or None for no guard.
+        fresh_openings: How many of the latest replies' first two words a reply must not share.
         conversation_cache: A `ConversationCache`, for a conversation that goes on over many calls.
         streamer: As for `generate`. Under a guard it gets the reply once that has been checked.
     """
@@ -142,6 +144,12 @@ class EmotionalSupportPipeline(Pipeline):
         rows = self.processor.prepare_requests(requests)
         inputs = BatchFeature(self.processor.collate(rows), tensor_type="pt").to(self.device)
         options = {**options, "return_dict_in_generate": False}
+        settings = options.get("generation_config") or self.model.generation_config
+        count = options.pop("fresh_openings", getattr(settings, "fresh_openings", 0))
+        if count and self.model.takes_logits_processors(**options):
+            fresh = FreshOpenings([request.dialogue for request in requests], count, self.processor)
+            others = options.get("logits_processor") or ()
+            options["logits_processor"] = LogitsProcessorList([fresh, *others])
         encoded = self.model.encode(
             **inputs,
             strategy=[request.strategy for request in requests],

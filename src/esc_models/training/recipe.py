@@ -41,6 +41,7 @@ class Recipe:
     emotions: str = BUILT_IN
     max_source_length: int = 512
     skip_crowd_talk: bool = False
+    abrupt_openings: float = 0.0
     dropout: float = 0.1
     attention_dropout: float = 0.1
     activation_dropout: float = 0.1
@@ -52,6 +53,8 @@ class Recipe:
     def __post_init__(self) -> None:
         if self.data_license and not re.fullmatch(r"[a-z0-9][a-z0-9.-]*", self.data_license):
             raise ValueError("data_license must be a Hub licence id, such as cc-by-4.0 or other")
+        if not 0 <= self.abrupt_openings <= 1:
+            raise ValueError("abrupt_openings must be from 0 to 1")
         if self.lora_rank < 0:
             raise ValueError("lora_rank must not be negative")
         if self.max_validation_examples is not None and self.max_validation_examples < 1:

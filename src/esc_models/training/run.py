@@ -62,7 +62,9 @@ def _train(
         _check_metric(recipe, args, corpus)
         built = recipe.with_backbones(corpus["train"], args.seed)
         processor = built.new_processor(knowledge)
-        processor, data = fit_and_encode(corpus, processor, recipe.protocol, recipe.skip_crowd_talk)
+        processor, data = fit_and_encode(
+            corpus, processor, recipe.protocol, recipe.skip_crowd_talk, recipe.abrupt_openings
+        )
         if args.resume_from_checkpoint:  # which goes on whatever the data was
             processor.learned |= earlier
         data["validation"] = _validation(recipe, args, processor, data["validation"])

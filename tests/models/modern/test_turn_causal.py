@@ -26,7 +26,8 @@ from esc_models.models.modern import attention
 from esc_models.models.modern.turn_causal import cross_attention_bias
 
 STEERED = {"shared_encoder": True, "recency_bias": 1.0, "strategy_embedding": True}
-FORMS = {"own encoders": {}, "shared": STEERED, "no memory": {"use_memory": False}}
+BY_BANK = {"shared_encoder": True, "bank_steering": True}
+FORMS = {"own encoders": {}, "shared": STEERED, "bank": BY_BANK, "no memory": {"use_memory": False}}
 SHORT = {"max_new_tokens": 6, "no_repeat_ngram_size": 1}
 CLOSE = {"atol": 2e-4, "rtol": 1e-5}
 

@@ -86,19 +86,23 @@ class ModernConfig(MemoryConfig, BartConfig):
             serves all replies of a dialogue.
         shared_encoder: The strategy predictor and the pattern extractor use the context encoder.
         recency_bias: Turn-causal only: how strongly the decoder prefers recent exchanges.
-        strategy_embedding: Turn-causal only: add a learned vector for the strategy to each of the
-            decoder's inputs, which steers more firmly than m alone.
-        steering_strength: For a forced strategy, that vector lies this many times as far from the
+        bank_steering: In the turn-causal form, what sets the strategy's bank apart from the others
+            is added to the decoder's first and last states. m alone is one key among hundreds,
+            which the decoder learns to ignore.
+        strategy_embedding: Turn-causal only: a learned vector for each strategy joins the decoder's
+            inputs, whatever the bank holds. Stored checkpoints may have one.
+        steering_strength: For a forced strategy, what is added lies this many times as far from the
             mean of all. A predicted one's, or one chosen from several, stays as it was learned.
         concept_dropout: The share of training rows that go without their concepts.
         strategy_dropout: The share that go without the strategies of earlier turns.
+        lora_skipped_layers: The lowest layers of each encoder, which LoRA leaves as they are.
     """
 
     model_type = "esc_modern"
     adjustable = (
         *VersionedConfig.adjustable,
         *MemoryConfig.adjustable,
-        *("steering_strength", "concept_dropout", "strategy_dropout"),
+        *("steering_strength", "concept_dropout", "strategy_dropout", "lora_skipped_layers"),
     )
 
     use_emotions: bool = True
@@ -106,18 +110,32 @@ class ModernConfig(MemoryConfig, BartConfig):
     turn_causal: bool = False
     shared_encoder: bool = False
     recency_bias: float | int = 0.0
+    bank_steering: bool = False
     strategy_embedding: bool = False
     steering_strength: float | int = 1.0
     concept_dropout: float | int = 0.0
     strategy_dropout: float | int = 0.0
+    lora_skipped_layers: int = 0
 
     def __post_init__(self, **kwargs: Any) -> None:
         super().__post_init__(**kwargs)
         self.auto_map = auto_map("ModernConfig", "ModernForConditionalGeneration")
 
+    @property
+    def steers_by_bank(self) -> bool:
+        return self.bank_steering and self.turn_causal and self.use_memory
+
+    @property
+    def pattern_width(self) -> int:
+        """Patterns of a shared encoder are projected, to keep what tells strategies apart."""
+        is_projected = self.steers_by_bank and self.shared_encoder
+        return self.d_model // 3 if is_projected else self.d_model
+
     def validate_modern(self) -> None:
         if not (0 <= self.concept_dropout <= 1 and 0 <= self.strategy_dropout <= 1):
             raise ValueError("concept_dropout and strategy_dropout must be from 0 to 1")
+        if self.lora_skipped_layers < 0:
+            raise ValueError("lora_skipped_layers must not be negative")
         if not 0 <= self.recency_bias <= 100:
             raise ValueError("recency_bias must be from 0 to 100")
         if not self.turn_causal and (self.recency_bias or self.strategy_embedding):

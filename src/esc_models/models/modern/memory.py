@@ -8,6 +8,8 @@ from torch import Tensor, nn
 
 from esc_models.core.errors import InputError
 
+_EVENING_STEPS = 4
+
 NewEncoder = Callable[[], nn.Module | None]
 
 
@@ -25,6 +27,7 @@ class StrategyMemory(nn.Module):
     Args:
         slots: Patterns kept for each strategy. With 0 there is only the predictor.
         heads: Of the fusion's attention.
+        pattern_width: If patterns are narrower than the context's states.
         new_encoder: Makes Enc_s and Enc_r, unless the model's own serves. The model runs them.
     """
 
@@ -38,14 +41,16 @@ class StrategyMemory(nn.Module):
         width: int,
         heads: int,
         new_encoder: NewEncoder = lambda: None,
+        pattern_width: int | None = None,
     ) -> None:
         super().__init__()
+        own = pattern_width or width
         self.predictor = _Classifier(new_encoder(), width, width, strategies)
         if slots:
-            self.extractor = _Classifier(new_encoder(), width, strategies)
-            self.patterns = nn.Buffer(torch.zeros(strategies, slots, width, dtype=torch.float32))
+            self.extractor = _Classifier(new_encoder(), own, strategies)
+            self.patterns = nn.Buffer(torch.zeros(strategies, slots, own, dtype=torch.float32))
             self.filled = nn.Buffer(torch.zeros(strategies, dtype=torch.long))
-            self.fusion = nn.MultiheadAttention(width, heads, batch_first=True)
+            self.fusion = nn.MultiheadAttention(width, heads, kdim=own, vdim=own, batch_first=True)
         self._pending: list[tuple[Tensor, Tensor]] | None = None
 
     def predict(self, history: Tensor, mask: Tensor) -> Tensor:
@@ -72,6 +77,20 @@ class StrategyMemory(nn.Module):
             context, patterns, patterns, key_padding_mask=unused, need_weights=False
         )
         return max_pool(attended, mask)
+
+    def contrasts(self) -> Tensor:
+        """[strategies, width]: what sets each bank's mean apart. An empty one's is 0.
+
+        Questions differ from the rest far more than facts do from suggestions. Newton and Schulz's
+        steps towards orthogonal rows enlarge such slight differences, by half at each.
+        """
+        is_filled = (self.filled > 0)[:, None]
+        means = self.patterns.sum(1) / self.filled.clamp(min=1)[:, None]
+        apart = (means - means.sum(0) / is_filled.sum().clamp(min=1)) * is_filled
+        apart = apart / apart.norm().clamp(min=1e-6)
+        for _ in range(_EVENING_STEPS):
+            apart = 1.5 * apart - 0.5 * apart @ apart.T @ apart
+        return apart * apart.size(1) ** 0.5
 
     @torch.no_grad()
     def write(self, patterns: Tensor, strategy_ids: Tensor) -> None:

@@ -11,6 +11,7 @@ from esc_models.models.modern.conversation_cache import ConversationCache
 from esc_models.models.modern.losses import Replies
 from esc_models.models.modern.memory import StrategyMemory
 from esc_models.models.modern.outputs import ModernOutput
+from esc_models.models.modern.ports import Reader, Writer
 from esc_models.models.modern.steering import Choice, allowed_strategies
 
 _EMBEDDING = "strategy_embedding.weight"
@@ -29,7 +30,7 @@ class MemoryModel(DialogueModel):
 
     memory: StrategyMemory
     gold_names = ("labels", "strategy_labels", "reply_ids")
-    _keep_in_fp32_modules_strict: Any = ("patterns",)
+    _keep_in_fp32_modules_strict: Any = ("patterns", "moments")
 
     def recall(self, context: Tensor, mask: Tensor, strategy_ids: Tensor) -> Tensor:
         """m [replies, hidden], from H [replies, length, hidden]. A subclass may change it here."""
@@ -88,6 +89,10 @@ class MemoryModel(DialogueModel):
         if isinstance(module, StrategyMemory):
             for bank in module.buffers(recurse=False):
                 initialization.zeros_(bank)
+        elif isinstance(module, Reader):
+            initialization.zeros_(module.moments)
+        elif isinstance(module, Writer):
+            initialization.zeros_(module.weight)
 
     def _carried_over(self, earlier: Self) -> dict[str, Tensor]:
         return _carry_over(earlier, self)

@@ -19,8 +19,13 @@ from esc_models.models.modern.losses import Replies, gold_or_predicted, losses_b
 from esc_models.models.modern.memory import StrategyMemory
 from esc_models.models.modern.memory_model import MemoryModel
 from esc_models.models.modern.outputs import ModernEncoderOutput, ModernOutput
+from esc_models.models.modern.ports import Reader, Writer
 from esc_models.models.modern.selection import Source, select
 from esc_models.models.modern.steering import Steering, allowed_strategies, choose
+
+# The units of what the bank adds to the decoder's first and last states, times the width. Adam
+# then moves each by about its size in a hundred steps.
+_STEERING_UNITS = (3, 24)
 
 
 class ModernForConditionalGeneration(MemoryModel, BartForConditionalGeneration):
@@ -49,7 +54,12 @@ class ModernForConditionalGeneration(MemoryModel, BartForConditionalGeneration):
             width=config.d_model,
             heads=config.encoder_attention_heads,
             new_encoder=lambda: None if config.shared_encoder else BartEncoder(config),
+            pattern_width=config.pattern_width,
         )
+        if config.steers_by_bank:
+            self.writer = Writer(config.pattern_width, len(_STEERING_UNITS), config.d_model)
+        if config.pattern_width != config.d_model:
+            self.reply_reader = Reader((config.d_model,), config.pattern_width)
         if config.use_memory and config.strategy_embedding:
             self.strategy_embedding = nn.Embedding(config.banks, config.d_model)
         self._tied_weights_keys = BartForConditionalGeneration._tied_weights_keys | {
@@ -102,7 +112,7 @@ class ModernForConditionalGeneration(MemoryModel, BartForConditionalGeneration):
         decoded = self._decode(encoded, ids, reply_ids, cache, False, **kwargs)
         losses, lengths = replies.losses(decoded.logits, self.config.bos_token_id)
         generation_loss = self.form.generation_loss(losses, lengths)  # equation 12
-        patterns = self._patterns(replies) if self.config.use_memory else None  # equation 4
+        patterns = self._patterns(replies, lengths)  # equation 4
         scored = generation_loss, losses, lengths
         return self._with_losses(decoded, replies, scored, patterns, num_items_in_batch)
 
@@ -161,19 +171,37 @@ class ModernForConditionalGeneration(MemoryModel, BartForConditionalGeneration):
         chosen = {key: encoded[key] for key in ("strategy_logits", "strategy_ids")}
         return ModernOutput(logits=logits, **decoded, **chosen)
 
-    def _patterns(self, replies: Replies) -> Tensor:
-        return self.form.patterns(self.memory.extractor.encoder or self.model.encoder, replies)
+    def _patterns(self, replies: Replies, lengths: Tensor) -> Tensor | None:
+        if not self.config.use_memory:
+            return None
+        encoder = self.memory.extractor.encoder or self.model.encoder
+        if not hasattr(self, "reply_reader"):
+            return self.form.patterns(encoder, replies)
+        with torch.no_grad():
+            pooled = self.form.patterns(encoder, replies)
+        return self.reply_reader(pooled, lengths > 0)
 
     def _select(self, *inputs: Tensor | None) -> tuple[Source, Source]:
         return select(self.config, self.training, *inputs)
 
     def _strategy_vectors(self, encoded: ModernEncoderOutput) -> Tensor | None:
-        if not (self.config.use_memory and self.config.strategy_embedding):
+        """[replies, 2, hidden], to add to the decoder's first and last states."""
+        config, tables = self.config, []
+        if config.steers_by_bank:
+            written = self.writer(self.memory.contrasts().to(self.writer.weight.dtype))
+            parts = zip(written.unbind(1), _STEERING_UNITS, strict=True)
+            scaled = [part * (unit / config.pattern_width) for part, unit in parts]
+            tables.append(torch.stack(scaled, 1))
+        if config.use_memory and config.strategy_embedding:
+            own = self.strategy_embedding(torch.arange(config.banks, device=self.device))
+            tables.append(torch.stack([own, torch.zeros_like(own)], 1))
+        if not tables:
             return None
-        vectors = self.strategy_embedding(encoded.strategy_ids)
+        table = torch.stack(tables).sum(0)
+        vectors = table.index_select(0, encoded["strategy_ids"])
         if encoded.forced is None:
             return vectors
-        away = (vectors - self.strategy_embedding.weight.mean(0)) * encoded.forced[:, None]
+        away = (vectors - table.mean(0)) * encoded.forced[:, None, None]
         return vectors + (self.config.steering_strength - 1) * away
 
     def encode(
@@ -271,7 +299,9 @@ class ModernForConditionalGeneration(MemoryModel, BartForConditionalGeneration):
     def lora_options(self, alpha: float) -> dict[str, Any]:
         # Enc_s and Enc_r learn from one noisy label a reply, so they take smaller steps.
         smaller = {rf"{name}\..*": alpha / 4 for name in extra_encoders(self.config)}
-        return super().lora_options(alpha) | {"alpha_pattern": smaller}
+        skipped = (rf"(?!.*encoder\.layers\.{n}\.)" for n in range(self.config.lora_skipped_layers))
+        targets = "".join(skipped) + super().lora_options(alpha)["target_modules"]
+        return {"target_modules": targets, "alpha_pattern": smaller}
 
     def _expand_inputs_for_generation(self, *args: Any, **kwargs: Any) -> tuple[Tensor, Any]:
         """In the turn-causal form, a row's beams share its states and its cached keys."""
@@ -279,7 +309,8 @@ class ModernForConditionalGeneration(MemoryModel, BartForConditionalGeneration):
         return super()._expand_inputs_for_generation(*args, **kwargs)
 
     def is_own_weight(self, key: str) -> bool:
-        return key.startswith(("memory.", "strategy_embedding.")) and ".encoder." not in key
+        own = "memory.", "reply_reader.", "writer.", "strategy_embedding."
+        return key.startswith(own) and ".encoder." not in key
 
     def backbone_weights(self, backbone: Name, hub: Hub) -> dict[str, Tensor]:
         return backbone_weights(backbone, self.config, hub)

@@ -141,18 +141,24 @@ class ModernRecipe(MemoryRecipe):
     turn_causal: bool = False
     shared_encoder: bool = False
     recency_bias: float = 0.0
+    bank_steering: bool = False
     strategy_embedding: bool = False
     steering_strength: float = 1.0
     show_strategies: bool = False
     concept_dropout: float = 0.0
     strategy_dropout: float = 0.0
+    lora_skipped_layers: int = 0
 
     @property
     def packs_replies(self) -> bool:
         return self.turn_causal
 
     def processor_arguments(self) -> dict[str, Any]:
-        return {"turn_causal": self.turn_causal, "show_strategies": self.show_strategies}
+        return {
+            "turn_causal": self.turn_causal,
+            "show_strategies": self.show_strategies,
+            "assume_greetings": self.abrupt_openings > 0,
+        }
 
     def describe(self, processor: MemoryProcessing) -> dict[str, Any]:
         form = "turn-causal" if self.turn_causal else "the paper's"

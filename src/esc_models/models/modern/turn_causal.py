@@ -101,7 +101,8 @@ def decode(
         reply_ids: None if each row of `ids` is one reply. The rows are then the source's replies
             in order, each repeated for its beams, and all read their source row's keys.
         source, bias: [m_1 ... m_R; H], and its `cross_attention_bias`.
-        steering: [batch, replies, hidden], added to the embedding of each of the reply's tokens.
+        steering: [batch, replies, 2, hidden], added to the embedding and to the last state of each
+            of the reply's tokens.
     """
     rows, heads, replies, keys = bias.shape
     start = cache.get_seq_length() if cache is not None else 0
@@ -114,9 +115,11 @@ def decode(
     else:
         positions, owners = _positions(reply_ids), reply_ids.clamp(min=0)
         visible = visible & (reply_ids[:, None] == reply_ids[..., None])
+    first = last = None
     if steering is not None:
-        steering = steering.take_along_dim(owners[..., None], 1).view(*ids.shape, -1)
-    states = _embed(decoder, ids, positions, steering)
+        each = steering.flatten(2).take_along_dim(owners[..., None], 1)
+        first, last = each.view(*ids.shape, 2, -1).unbind(2)
+    states = _embed(decoder, ids, positions, first)
     dtype = _computing_dtype(states)
     if reply_ids is not None or owners.size(1) > replies:
         bias = bias.to(dtype).gather(2, owners[:, None, :, None].expand(-1, heads, -1, keys))
@@ -124,7 +127,7 @@ def decode(
     source = source.to(dtype)
     for layer in decoder.layers:
         states = layer(states, own, source, encoder_attention_mask=cross, cache=cache)
-    return states
+    return states if last is None else states + last.to(states.dtype)
 
 
 def _encode(encoder: Any, ids: Tensor, positions: Tensor, visible: Tensor, **cache: Any) -> Tensor:

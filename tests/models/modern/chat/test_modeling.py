@@ -10,6 +10,7 @@ from transformers import (
     AutoTokenizer,
     BatchFeature,
     TextIteratorStreamer,
+    pipeline,
 )
 
 from esc_models import (
@@ -24,7 +25,7 @@ from esc_models.core.inference import int8_as_merged, pack_for_inference
 from esc_models.data.conversation import parse_messages
 from esc_models.data.protocols import cut_examples
 from esc_models.models.modern.chat import backbone as backbone_files
-from esc_models.models.modern.chat.soft_tokens import Reader
+from esc_models.models.modern.ports import Reader
 
 FEW = {"max_new_tokens": 5, "min_new_tokens": 5}
 LOGITS = FEW | {"return_dict_in_generate": True, "output_logits": True}
@@ -203,9 +204,9 @@ def test_a_reply_does_not_open_with_the_two_words_of_the_last(new_chat_model, ch
     model, tokenizer = new_chat_model(), chat_processor.tokenizer
     wanted = tokenizer.encode(talk[1]["content"], add_special_tokens=False)
     pull = [[wanted[: n + 1], 100.0 * (n + 1)] for n in range(len(wanted))]
-    inputs = chat_processor([talk[:1], talk[:3]], return_tensors="pt")
-    ids = model.generate(**inputs, sequence_bias=pull, max_new_tokens=len(wanted))
-    first, second = chat_processor.decode_replies(ids)
+    support = pipeline("emotional-support", model=model, processor=chat_processor, guard=None)
+    options = {"sequence_bias": pull, "max_new_tokens": len(wanted), "batch_size": 2}
+    first, second = (row[0]["generated_text"] for row in support([talk[:1], talk[:3]], **options))
     assert first == "What happened at work?"
     assert second.startswith("What")
     assert not second.startswith("What h")

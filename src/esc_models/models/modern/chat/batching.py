@@ -10,7 +10,7 @@ from esc_models.models.modern.losses import IGNORED
 
 Row = Mapping[str, Any]
 
-TURN_COLUMNS = {"turn_places": -1, "turn_strategies": IGNORED, "turn_openings": 0}
+TURN_COLUMNS = {"turn_places": -1, "turn_strategies": IGNORED}
 """Each has a number for each of the supporter's turns in a prompt, and this padding."""
 PACKED_COLUMNS = {"reply_turns": -1, "reply_ids": -1, "strategy_labels": IGNORED}
 

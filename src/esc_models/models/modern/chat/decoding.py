@@ -8,27 +8,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 from torch.nn.utils.rnn import pad_sequence
-from transformers import GenerationConfig, LogitsProcessor, LogitsProcessorList
+from transformers import GenerationConfig
 
 from esc_models.models.modern.chat.prefixes import Prefix, Shelf, cut_cache, joined_cache
 from esc_models.models.modern.chat.soft_tokens import Edit, editing, with_soft_tokens
-
-
-@dataclass(frozen=True)
-class _FreshOpening(LogitsProcessor):
-    """Keeps each reply from opening with the two words that the one before did."""
-
-    openings: Sequence[list[int]]
-    prompt_length: int
-
-    def __call__(self, input_ids: Tensor, scores: Tensor) -> Tensor:
-        written, each = input_ids[:, self.prompt_length :], len(scores) // len(self.openings)
-        for number, opening in enumerate(self.openings):
-            if len(opening) == written.size(1) + 1:
-                own, scores = slice(number * each, (number + 1) * each), scores.clone()
-                follows = (written[own] == written.new_tensor(opening[:-1])).all(1)
-                scores[own, opening[-1]] = scores[own, opening[-1]].masked_fill(follows, -torch.inf)
-        return scores
 
 
 @dataclass
@@ -66,10 +49,6 @@ def write(
         options["cache"] = cache
         if copies > 1:
             cache.batch_repeat_interleave(copies)
-    fresh = _FreshOpening([prefix.prompt.last_opening for prefix in prefixes], width)
-    options["logits_processor"] = LogitsProcessorList(
-        [fresh, *(options.get("logits_processor") or ())]
-    )
     if options.get("streamer") is not None:
         options["streamer"] = _ReplyStreamer(options["streamer"])
     each = [prefix for prefix in prefixes for _ in range(copies)]

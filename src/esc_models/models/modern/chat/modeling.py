@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 
 import torch
 from torch import Tensor, nn
-from transformers import AutoModelForCausalLM, GenerationConfig, GenerationMixin, initialization
+from transformers import AutoModelForCausalLM, GenerationConfig, GenerationMixin
 from transformers.pytorch_utils import Conv1D
 from transformers.utils import can_return_tuple
 
@@ -26,8 +26,6 @@ from esc_models.models.modern.chat.prefixes import (
 )
 from esc_models.models.modern.chat.rows import Rows
 from esc_models.models.modern.chat.soft_tokens import (
-    Reader,
-    Writer,
     columns_of,
     decoder_layers,
     editing,
@@ -39,6 +37,7 @@ from esc_models.models.modern.losses import IGNORED, Replies, gold_or_predicted,
 from esc_models.models.modern.memory import StrategyMemory
 from esc_models.models.modern.memory_model import MemoryModel
 from esc_models.models.modern.outputs import ModernChatEncoding, ModernOutput
+from esc_models.models.modern.ports import Reader, Writer
 from esc_models.models.modern.steering import Steering, allowed_strategies, choose
 
 
@@ -55,14 +54,13 @@ class ModernForCausalLM(MemoryModel, GenerationMixin):
     auto_class = AutoModelForCausalLM
     source_names = (
         *("input_ids", "attention_mask"),
-        *("turn_places", "turn_strategies", "turn_openings", "reply_turns"),
+        *("turn_places", "turn_strategies", "reply_turns"),
     )
     needed_tokens: ClassVar = {"end token": "eos_token_id", "padding token": "pad_token_id"}
     is_large = True
     accepts_loss_kwargs = True
     supports_gradient_checkpointing = True
     _supports_sdpa = _supports_flash_attn = _supports_flex_attn = True
-    _keep_in_fp32_modules_strict = ("patterns", "moments")
 
     def __init__(self, config: ModernChatConfig) -> None:
         super().__init__(config)
@@ -78,7 +76,7 @@ class ModernForCausalLM(MemoryModel, GenerationMixin):
         # Under its name's own, the Trainer would take the labels for shifted and count one less.
         self.loss_type = None
         ends = {"eos_token_id": config.eos_token_id, "pad_token_id": config.pad_token_id}
-        self.generation_config = GenerationConfig(**ends, max_new_tokens=96)
+        self.generation_config = GenerationConfig(**ends, max_new_tokens=96, fresh_openings=1)
         self.post_init()
 
     @can_return_tuple
@@ -88,7 +86,6 @@ class ModernForCausalLM(MemoryModel, GenerationMixin):
         attention_mask: Tensor | None = None,
         turn_places: Tensor | None = None,
         turn_strategies: Tensor | None = None,
-        turn_openings: Tensor | None = None,
         labels: Tensor | None = None,
         strategy_labels: Tensor | None = None,
         reply_turns: Tensor | None = None,
@@ -102,7 +99,6 @@ class ModernForCausalLM(MemoryModel, GenerationMixin):
             input_ids, attention_mask: [batch, length], the prompts, padded on the left.
             turn_places: [batch, turns], the column before each of the supporter's turns.
             turn_strategies: [batch, turns], the earlier turns' own, or -100 to predict them.
-            turn_openings: [batch, turns], the tokens that open each, which `generate` avoids.
             labels: [batch, reply length], what follows the prompt. `logits` then match these.
             strategy_labels: [batch], -100 where a reply has no strategy.
             reply_turns: [batch, replies], in a packed row the turns to learn. `strategy_labels`
@@ -111,9 +107,7 @@ class ModernForCausalLM(MemoryModel, GenerationMixin):
         """
         if unused := kwargs.keys() & {"strategy", "encoder_outputs", "cache"}:
             raise InputError(f"forward takes no {min(unused)}; use generate or score_replies")
-        rows = Rows.of(
-            input_ids, attention_mask, turn_places, turn_strategies, turn_openings, reply_turns
-        )
+        rows = Rows.of(input_ids, attention_mask, turn_places, turn_strategies, reply_turns)
         asked = rows.asked(strategy_labels if self.training else None)
         seen: dict[str, Any] = {}
 
@@ -320,13 +314,6 @@ class ModernForCausalLM(MemoryModel, GenerationMixin):
 
     def is_own_weight(self, key: str) -> bool:
         return not key.startswith("language_model.")
-
-    def _init_weights(self, module: nn.Module) -> None:
-        super()._init_weights(module)
-        if isinstance(module, Reader):
-            initialization.zeros_(module.moments)
-        elif isinstance(module, Writer):
-            initialization.zeros_(module.weight)
 
     @classmethod
     def _on_backbone(

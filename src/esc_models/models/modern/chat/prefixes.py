@@ -21,13 +21,6 @@ class Prompt(NamedTuple):
     ids: Tensor
     places: Tensor
     strategies: Tensor
-    openings: Tensor
-
-    @property
-    def last_opening(self) -> list[int]:
-        if len(self.places) < 2:
-            return []
-        return self.ids[self.places[-2] + 1 :][: self.openings[-2]].tolist()
 
 
 class Recalled(NamedTuple):

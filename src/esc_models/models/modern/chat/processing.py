@@ -140,5 +140,4 @@ class ModernChatProcessor(MemoryProcessing, DialogueProcessor):
         return as_row(blocks, numbered=False) | {
             "turn_places": [end - 1 for end in ends[1::2]],
             "turn_strategies": [*(self._strategy_id(a.strategy) for a in answers), IGNORED],
-            "turn_openings": [*(answer.opening for answer in answers), 0],
         }

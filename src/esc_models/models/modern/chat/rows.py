@@ -19,7 +19,6 @@ class Rows:
     mask: Tensor
     places: Tensor
     strategies: Tensor
-    openings: Tensor
     reply_turns: Tensor
 
     @classmethod
@@ -29,7 +28,6 @@ class Rows:
         attention_mask: Tensor | None = None,
         turn_places: Tensor | None = None,
         turn_strategies: Tensor | None = None,
-        turn_openings: Tensor | None = None,
         reply_turns: Tensor | None = None,
     ) -> Self:
         """Bare `input_ids` are taken for prompts with no earlier turns."""
@@ -45,7 +43,6 @@ class Rows:
             mask,
             places,
             torch.full_like(places, IGNORED) if turn_strategies is None else turn_strategies,
-            torch.zeros_like(places) if turn_openings is None else turn_openings,
             (places >= 0).sum(1, keepdim=True) - 1 if reply_turns is None else reply_turns,
         )
 
@@ -72,13 +69,11 @@ class Rows:
         for row, turns in enumerate(self.reply_turns.clamp(min=0).tolist()):
             start = int((self.mask[row] == 0).sum())
             for turn in turns:
-                places, strategies, openings = (
-                    part[row, : turn + 1].clone()
-                    for part in (self.places, self.strategies, self.openings)
-                )
+                places = self.places[row, : turn + 1]
+                strategies = self.strategies[row, : turn + 1].clone()
                 strategies[-1] = IGNORED
                 ids = self.ids[row, start : places[-1] + 1]
-                prompts.append(Prompt(ids, places - start, strategies, openings))
+                prompts.append(Prompt(ids, places - start, strategies))
         return prompts
 
     def with_replies(self, replies: Replies) -> tuple[Tensor, Tensor, Tensor, Tensor]:

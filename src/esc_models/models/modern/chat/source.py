@@ -22,10 +22,9 @@ _OVERLAP_SHARE = 4
 
 @dataclass(frozen=True)
 class Answer(Block):
-    """A supporter's turn. `opening` counts its tokens up to the first of its second word."""
+    """A supporter's turn."""
 
     strategy: str | None = None
-    opening: int = 0
 
 
 @dataclass(frozen=True)
@@ -107,14 +106,12 @@ class ChatSource:
         return kept
 
     def _answer(self, said: Sequence[Utterance]) -> Answer:
-        text = " ".join(utterance.text for utterance in said)
-        ids, (first, space, _) = self._ids(text), text.partition(" ")
+        ids = self._ids(" ".join(utterance.text for utterance in said))
         tokens = [*ids[: self.reply_length], *self.template.end, *self.template.resume]
         return Answer(
             mark(tokens, Segment.HISTORY),
             whole=len(said) * (len(ids) <= self.reply_length),
             strategy=next((u.strategy for u in said if u.strategy), None),
-            opening=min(len(self._ids(first)) + 1, self.reply_length) if space else 0,
         )
 
     def _ids(self, text: str) -> list[int]:

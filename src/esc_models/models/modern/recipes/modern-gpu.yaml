@@ -4,11 +4,15 @@ shared_encoder: true
 max_source_length: 1024
 concept_length: 8
 recency_bias: 1.0
-strategy_embedding: true
+bank_steering: true
+# The mean of 64 patterns is too noisy to tell Information from Suggestions.
+memory_slots: 192
+steering_strength: 4.5
 show_strategies: true
 concept_dropout: 0.5
 strategy_dropout: 0.15
 skip_crowd_talk: true
+abrupt_openings: 0.35
 strategy_loss_weight: 0.2
 pattern_loss_weight: 0.05
 strategy_balance: 0.6
@@ -19,6 +23,7 @@ decoding:
   encoder_no_repeat_ngram_size: 4
   # Stock openings. Not "sorry" alone: its place would go to "glad", in answer to bad news.
   phrase_bias: {sorry to: -3, understand: -2}
+  fresh_openings: 2
 
 num_train_epochs: 15
 per_device_train_batch_size: 8
