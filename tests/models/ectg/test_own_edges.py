@@ -39,7 +39,7 @@ def hidden(model, processor, folder):
     model.concept_decoder.read = lambda *inputs: seen.append(inputs[-1]) or read(*inputs)
     model.train()(**DataCollatorForEctg(processor)(list(data["train"])))
     [edges], [park] = seen, processor.graph.numbers(["park"])
-    return (~edges[:, :, park].any(1)).tolist()
+    return (edges[:, :, park].sum(1) == 0).tolist()
 
 
 def test_it_is_on_for_a_new_graph_and_in_fine_tuning_for_that_graphs_dialogues(fresh, tmp_path):

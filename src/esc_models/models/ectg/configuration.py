@@ -41,6 +41,10 @@ class EctgConfig(VersionedConfig, BartConfig):
         concept_loss_weight: r, the weight of L_c.
         shuffle_concepts: Learn a reply's concepts in a random order, so that the first one
             predicted is the likeliest anywhere in the reply.
+        concept_hints: Predict the most telling concepts at once, with the edges' counts as
+            evidence. The generator reads them apart from the context, each with its chance.
+        given_share: With hints, the share of training rows that read gold concepts as sure ones.
+        hint_trust: Outside training, a hint's chance counts this many times.
         concept_dropout: In training, the chance at each of the generator's concepts that it and
             all after it are left out.
         concept_swap: How often a gold concept, or the stop, gives way there to a sampled concept.
@@ -57,7 +61,7 @@ class EctgConfig(VersionedConfig, BartConfig):
         *VersionedConfig.adjustable,
         *("max_concepts", "stop_threshold", "leave_own_edges_out", "concept_loss_weight"),
         *("shuffle_concepts", "concept_dropout", "concept_swap", "sampled_softmax"),
-        "lora_skipped_layers",
+        *("lora_skipped_layers", "given_share", "hint_trust"),
     )
     # What is left for the Trainer to gather is a few numbers a reply, which ReplyMetrics reads.
     keys_to_ignore_at_inference = [  # noqa: RUF012
@@ -88,6 +92,9 @@ class EctgConfig(VersionedConfig, BartConfig):
     leave_own_edges_out: bool = True
     concept_loss_weight: float | int = 1.0
     shuffle_concepts: bool = False
+    concept_hints: bool = False
+    given_share: float | int = 0.3
+    hint_trust: float | int = 1.0
     concept_dropout: float | int = 0.1
     concept_swap: float | int = 0.1
     sampled_softmax: int = 1
@@ -148,11 +155,12 @@ class EctgConfig(VersionedConfig, BartConfig):
         ):
             if getattr(self, name) < 1:
                 raise ValueError(f"{name} must be at least 1")
-        for name in ("stop_threshold", "concept_dropout", "concept_swap"):
+        for name in ("stop_threshold", "concept_dropout", "concept_swap", "given_share"):
             if not 0 <= getattr(self, name) <= 1:
                 raise ValueError(f"{name} must be from 0 to 1")
-        if min(self.concept_loss_weight, self.lora_skipped_layers) < 0:
-            raise ValueError("concept_loss_weight and lora_skipped_layers must not be negative")
+        for name in ("concept_loss_weight", "lora_skipped_layers", "hint_trust"):
+            if getattr(self, name) < 0:
+                raise ValueError(f"{name} must not be negative")
         if self.utterance_encoder.get("hidden_size", 0) % self.concept_heads:
             raise ValueError("concept_heads must divide the utterance encoder's width")
         if self.encoder_layerdrop or self.decoder_layerdrop:

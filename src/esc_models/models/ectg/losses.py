@@ -6,11 +6,13 @@ import torch
 from torch import Tensor
 
 from esc_models.models.ectg.decoders.concept_decoder import Context
+from esc_models.models.ectg.decoders.hints import Concepts, mixed
+from esc_models.models.ectg.decoders.layers import compact
 
 
 def concept_losses(
     model: Any, context: Context | None, gold: Tensor | None, labels: Tensor | None, spelled: Any
-) -> tuple[dict[str, Tensor], Tensor | None]:
+) -> tuple[dict[str, Tensor], Concepts | None]:
     """L_c and L_g, and in training the concepts that the generator is to read."""
     if context is None or gold is None or labels is None:
         return {}, None
@@ -25,7 +27,12 @@ def concept_losses(
     terms = {"concept_loss": concept_loss, "insertion_loss": insertion_loss}
     if not model.training:
         return terms, None
-    return terms, decoder.noised(targets, odds, config.concept_swap, config.concept_dropout)
+    if decoder.hints is None:
+        noised = decoder.noised(targets, odds, config.concept_swap, config.concept_dropout)
+        return terms, Concepts.sure(noised)
+    hints = decoder.hints(odds[:, 0], config.max_concepts)
+    decoder.hints.count(targets)
+    return terms, mixed(hints, compact(gold, gold >= 0), config.given_share, config.concept_dropout)
 
 
 def _kept_tokens(reply: Tensor, targets: Tensor, spelled: Tensor, training: bool) -> Tensor:

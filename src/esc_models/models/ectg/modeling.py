@@ -4,7 +4,7 @@ from typing import Any, ClassVar, Self
 
 import torch
 from torch import Tensor, nn
-from transformers import BertConfig, BertModel, GenerationMixin
+from transformers import BertConfig, BertModel, GenerationMixin, LogitsProcessorList
 from transformers.models.bart.modeling_bart import BartDecoder, BartEncoder, shift_tokens_right
 from transformers.utils import can_return_tuple
 
@@ -21,15 +21,17 @@ from esc_models.models.ectg.decoders.concept_decoder import (
     without_own_edges,
 )
 from esc_models.models.ectg.decoders.copying import CopyAttention
+from esc_models.models.ectg.decoders.hints import Concepts
 from esc_models.models.ectg.decoders.insertion import InsertionTransformer
 from esc_models.models.ectg.decoders.non_autoregressive import generate_by_insertion
 from esc_models.models.ectg.decoders.unpadded import UNPADDED, Layout
-from esc_models.models.ectg.forcing import Forced, vertex_numbers
+from esc_models.models.ectg.forcing import Forced, RewardForced, vertex_numbers
 from esc_models.models.ectg.losses import concept_losses
 from esc_models.models.ectg.outputs import EctgEncoderOutput, EctgOutput
 from esc_models.models.ectg.processing import EctgProcessor
 
 _COPY_SIZE = 128
+_MARK_SIZE = 0.1
 
 
 class EctgForConditionalGeneration(DialogueModel, GenerationMixin):
@@ -46,6 +48,7 @@ class EctgForConditionalGeneration(DialogueModel, GenerationMixin):
     accepts_loss_kwargs = False
     supports_gradient_checkpointing = True
     _supports_sdpa = _supports_attention_backend = True
+    _keep_in_fp32_modules_strict: Any = ("counts",)
 
     def __init__(self, config: EctgConfig) -> None:
         config._attn_implementation = UNPADDED
@@ -60,6 +63,10 @@ class EctgForConditionalGeneration(DialogueModel, GenerationMixin):
             self.decoder = BartDecoder(config)
             self.lm_head = nn.Linear(config.d_model, config.vocab_size, bias=False)
             self.copy_attention = CopyAttention(config.d_model, _COPY_SIZE)
+            if config.concept_hints:
+                self.chance_marks = nn.Linear(1, config.d_model)
+                for weight in self.chance_marks.parameters():
+                    nn.init.normal_(weight, std=_MARK_SIZE)
             words = "embeddings.word_embeddings" if bert else "embed_tokens"
             self._tied_weights_keys = dict.fromkeys(
                 ("decoder.embed_tokens.weight", "lm_head.weight"), f"encoder.{words}.weight"
@@ -173,7 +180,7 @@ class EctgForConditionalGeneration(DialogueModel, GenerationMixin):
         if any(part is None for part in (ids, numbers, concepts, edges)):
             raise InputError("ECTG needs all of the processor's tensors: pass **processor(...)")
         states = unpadded.encode(self.utterance_encoder, ids, Layout(ids >= 0))[:, 0]
-        return self.concept_decoder.read(states[numbers], numbers >= 0, concepts, edges > 0)
+        return self.concept_decoder.read(states[numbers], numbers >= 0, concepts, edges)
 
     def _encode(
         self,
@@ -182,30 +189,34 @@ class EctgForConditionalGeneration(DialogueModel, GenerationMixin):
         context: Context | None,
         forced: Tensor | None,
         given: Tensor | None,
-        chosen: Tensor | None = None,
+        chosen: Concepts | None = None,
     ) -> EctgEncoderOutput:
         """Predict concepts unless they are `chosen` or `forced`, and read them with the context."""
         config, found = self.config, {}
-        heads = tokens = input_ids.new_full((len(input_ids), 1), -1)
+        heads = input_ids.new_full((len(input_ids), 1), -1)
+        tokens = Concepts.sure(heads)
         given = torch.zeros_like(heads[:, 0]).bool() if given is None else given.bool()
         if context and chosen is None:
             wanted = config.max_concepts, config.stop_threshold
-            chosen, heads = self.concept_decoder.predict(context, *wanted)
-            chosen = chosen.masked_fill(given[:, None], -1)
-            states, _ = self.concept_decoder.states(context, chosen)
-            found["concept_states"], found["concept_mask"] = context.memory(states, chosen)
+            (ids, chances), heads = self.concept_decoder.predict(context, *wanted)
+            ids = ids.masked_fill(given[:, None], -1)
+            states, _ = self.concept_decoder.states(context, ids)
+            found["concept_states"], found["concept_mask"] = context.memory(states, ids)
+            chosen = Concepts(ids, (chances * config.hint_trust).clamp(max=1))
         if chosen is not None:
-            tokens = self.concept_decoder.spell(chosen).masked_fill(given[:, None], -1)
+            tokens = self.concept_decoder.spell(chosen)
+            tokens = tokens._replace(ids=tokens.ids.masked_fill(given[:, None], -1))
         if forced is not None:
-            tokens = torch.cat([tokens, forced], 1)
+            both = zip(tokens, Concepts.sure(forced), strict=True)
+            tokens = Concepts(*(torch.cat(parts, 1) for parts in both))
         if config.use_copy:
             found |= generator.read(self, input_ids, attention_mask, tokens)
         return EctgEncoderOutput(
             **found,
-            concept_ids=heads if chosen is None else chosen,
+            concept_ids=heads if chosen is None else chosen.ids,
             head_ids=heads,
             given=given,
-            concept_input_ids=tokens,
+            concept_input_ids=tokens.ids,
         )
 
     def encode(
@@ -270,6 +281,10 @@ class EctgForConditionalGeneration(DialogueModel, GenerationMixin):
                 raise InputError("a model without the graph has no Insertion Transformer")
             defaults = self.generation_config
             return generate_by_insertion(self.insertion, encoded, defaults, *args, **options)
+        if self.config.concept_hints and self.config.use_graph and encoded.given.any():
+            reward = RewardForced(encoded.concept_input_ids.where(encoded.given[:, None], -1))
+            others = options.get("logits_processor") or ()
+            options["logits_processor"] = LogitsProcessorList([reward, *others])
         inputs = encoded.source_ids.where(encoded.source_ids >= 0, self.config.pad_token_id)
         return self._decode_from(encoded, inputs, *args, **options)
 
@@ -290,7 +305,7 @@ class EctgForConditionalGeneration(DialogueModel, GenerationMixin):
         chosen, _heads = self.concept_decoder.predict(
             context, config.max_concepts, config.stop_threshold
         )
-        return [[config.concepts[n] for n in row if n >= 0] for row in chosen.tolist()]
+        return [[config.concepts[n] for n in row if n >= 0] for row in chosen.ids.tolist()]
 
     def explain(self, encoded: EctgEncoderOutput) -> list[dict[str, Any]]:
         """For each reply, the predicted concepts and the edges that led to them."""
@@ -326,7 +341,7 @@ class EctgForConditionalGeneration(DialogueModel, GenerationMixin):
             raise InputError("this model has no graph; give concepts to the processor instead")
         padded = nn.utils.rnn.pad_sequence([like.new_tensor(row or [-1]) for row in rows], True, -1)
         given = like.new_tensor([row is not None for row in rows])
-        return self.concept_decoder.spell(padded), given
+        return self.concept_decoder.spell(Concepts.sure(padded)).ids, given
 
     def get_input_embeddings(self) -> nn.Module:
         return self.decoder.embed_tokens if self.config.use_copy else self.insertion.embedding
@@ -355,7 +370,8 @@ class EctgForConditionalGeneration(DialogueModel, GenerationMixin):
 
     def is_own_weight(self, key: str) -> bool:
         is_new_decoder = self.config.bert_encoder and key.startswith("decoder.")
-        is_ours = key.startswith(("concept_decoder.", "insertion.", "copy_attention."))
+        own = "concept_decoder.", "insertion.", "copy_attention.", "chance_marks."
+        is_ours = key.startswith(own)
         return is_ours or bool(is_new_decoder and "embed_tokens" not in key)
 
     def backbone_weights(self, backbone: Name, hub: Hub) -> dict[str, Tensor]:

@@ -53,6 +53,9 @@ class EctgRecipe(Recipe):
     leave_own_edges_out: bool = EctgConfig.leave_own_edges_out
     concept_loss_weight: float = EctgConfig.concept_loss_weight
     shuffle_concepts: bool = EctgConfig.shuffle_concepts
+    concept_hints: bool = EctgConfig.concept_hints
+    given_share: float = EctgConfig.given_share
+    hint_trust: float = EctgConfig.hint_trust
     concept_dropout: float = EctgConfig.concept_dropout
     concept_swap: float = EctgConfig.concept_swap
     sampled_softmax: int = EctgConfig.sampled_softmax

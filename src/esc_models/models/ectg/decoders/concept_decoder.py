@@ -10,6 +10,7 @@ from torch.nn.functional import elu, pad
 
 from esc_models.models.ectg.configuration import EctgConfig
 from esc_models.models.ectg.decoders.graph_attention import GraphAttention, Transitions
+from esc_models.models.ectg.decoders.hints import Concepts, Hints
 from esc_models.models.ectg.decoders.layers import (
     compact,
     concept_width,
@@ -29,7 +30,7 @@ class Context(NamedTuple):
         mask: [batch, utterances].
         flow: hs_n, [batch, flow size].
         heads: [batch, heads], the last utterance's concepts, padded with -1.
-        tails: [batch, heads, vertices], the graph's edges from each.
+        tails: [batch, heads, vertices], the counts of the graph's edges from each.
     """
 
     utterances: Tensor
@@ -47,7 +48,7 @@ class Context(NamedTuple):
 def without_own_edges(
     counts: Any, reply_concepts: Tensor | None, in_graph: Tensor | None
 ) -> Tensor:
-    """Drop from `counts` [batch, heads, vertices] the edges that need this very reply to be kept.
+    """`counts` [batch, heads, vertices] less this very reply, and less the edges that need it.
 
     A rare head leads to its own training reply's words and to little else, which no later
     conversation can rely on. A reply that is not `in_graph` has given it no edge.
@@ -57,7 +58,7 @@ def without_own_edges(
     own = (reply_concepts[..., None] == torch.arange(counts.size(2), device=counts.device)).any(1)
     if in_graph is not None:
         own &= in_graph[:, None]
-    return counts.masked_fill(own[:, None] & (counts <= MIN_COUNT), 0)
+    return counts.where(~own[:, None], (counts - 1) * (counts > MIN_COUNT))
 
 
 class ConceptFlow(nn.Module):
@@ -98,7 +99,9 @@ class ConceptDecoder(nn.Module):
         self.flow = ConceptFlow(size, config.flow_size)
         self.widen = nn.Linear(size, width)
         self.decoder = new_decoder(config, config.concept_layers)
-        self.attention = GraphAttention(width + config.flow_size, size, config.flow_size)
+        flow_size, hinting = config.flow_size, config.concept_hints
+        self.attention = GraphAttention(width + flow_size, size, flow_size, by_counts=hinting)
+        self.hints = Hints(self.stop) if hinting else None
 
     @torch.no_grad()
     def start_from(self, vectors: np.ndarray, tokens: Sequence[Sequence[int]]) -> None:
@@ -117,7 +120,7 @@ class ConceptDecoder(nn.Module):
 
     def targets(self, context: Context, reply_concepts: Tensor, most: int) -> Tensor:
         """Those of a reply's concepts that the graph offers, [batch, most]."""
-        offered = context.tails.any(1).gather(1, reply_concepts.clamp(min=0))
+        offered = context.tails.any(1).bool().gather(1, reply_concepts.clamp(min=0))
         kept = compact(reply_concepts, offered & (reply_concepts >= 0))
         return pad(kept, (0, most - kept.size(1)), value=-1)
 
@@ -145,13 +148,13 @@ class ConceptDecoder(nn.Module):
         rows = steps.rows[pairs.rows]
         taken = chosen[..., None] == torch.arange(self.stop, device=chosen.device)
         taken = steps.pack(pad(taken.cumsum(1) > 0, (0, 0, 1, 0)))
-        tails = context.tails[rows, pairs.columns] & ~taken[pairs.rows]
+        tails = context.tails[rows, pairs.columns] * ~taken[pairs.rows]
         return self.attention(
             torch.cat([steps.pack(states), context.flow[steps.rows]], 1),
             self.vectors.weight,
             context.heads[rows, pairs.columns],
             pairs,
-            pad(tails, (0, 1), value=True),
+            pad(tails, (0, 1), value=1),
         )
 
     def learn(self, context: Context, targets: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -176,8 +179,19 @@ class ConceptDecoder(nn.Module):
         return sampled.where(swapped, targets).masked_fill(dropped, -1)
 
     @torch.no_grad()
-    def predict(self, context: Context, most: int, threshold: float) -> tuple[Tensor, Tensor]:
-        """The likeliest concepts one by one, and the head of each; both [batch, most]."""
+    def predict(self, context: Context, most: int, threshold: float) -> tuple[Concepts, Tensor]:
+        """A reply's concepts, and the head of each; all [batch, most]."""
+        if self.hints is None:
+            chosen, heads = self._one_by_one(context, most, threshold)
+            return Concepts.sure(chosen), heads
+        none = context.heads[:, :0]
+        states, mask = self.states(context, none)
+        transitions = self.transitions(context, states, Layout(mask), none)
+        hints = self.hints(transitions.concepts(), most)
+        places = [transitions.likeliest_heads(tails) for tails in hints.ids.clamp(min=0).T]
+        return hints, context.heads.gather(1, torch.stack(places, 1)).where(hints.ids >= 0, -1)
+
+    def _one_by_one(self, context: Context, most: int, threshold: float) -> tuple[Tensor, Tensor]:
         chosen = context.heads.new_full((len(context.heads), most), -1)
         heads = chosen.clone()
         for t in range(most):
@@ -195,9 +209,10 @@ class ConceptDecoder(nn.Module):
             heads[steps.rows, t] = sources.where(goes_on, -1)
         return chosen, heads
 
-    def spell(self, concepts: Tensor) -> Tensor:
-        """The generator's tokens for `concepts` [batch, n], with -1 in the gaps."""
-        return self.tokens[concepts].flatten(1)
+    def spell(self, concepts: Concepts) -> Concepts:
+        """The generator's tokens for these vertices, with -1 in the gaps."""
+        chances = concepts.chances.repeat_interleave(self.tokens.size(1), 1)
+        return Concepts(self.tokens[concepts.ids].flatten(1), chances)
 
     def _embed(self, concepts: Tensor) -> Tensor:
         return self.vectors(concepts % (self.stop + 1))

@@ -11,21 +11,33 @@ from torch.nn.functional import cross_entropy, pad
 
 from esc_models.models.ectg.decoders import unpadded
 from esc_models.models.ectg.decoders.copying import label_losses, log_mixture
-from esc_models.models.ectg.decoders.layers import compact
+from esc_models.models.ectg.decoders.hints import Concepts
 from esc_models.models.ectg.decoders.sampled_softmax import sampled_logits
 from esc_models.models.ectg.decoders.unpadded import Layout
 from esc_models.models.ectg.outputs import EctgOutput
 
 
-def read(model: Any, context: Tensor, mask: Tensor | None, concepts: Tensor) -> dict[str, Tensor]:
+def read(model: Any, context: Tensor, mask: Tensor | None, concepts: Concepts) -> dict[str, Tensor]:
     """Encode D^c, `<s> concepts </s> context`, into the generator's part of `EctgEncoderOutput`."""
-    ids = context if mask is None else context.where(mask > 0, -1)
-    concepts = pad(concepts, (0, 1), value=model.config.eos_token_id)
-    source = torch.cat([ids[:, :1], concepts, ids[:, 1:]], 1)
-    source = compact(source, source >= 0)[:, : int((source >= 0).sum(1).max())]
-    states = unpadded.encode(model.encoder, source, Layout(source >= 0))
+    config, ids = model.config, context if mask is None else context.where(mask > 0, -1)
+    listed = pad(concepts.ids, (1, 0), value=config.bos_token_id)
+    listed = pad(listed, (0, 1), value=config.eos_token_id)
+    if config.concept_hints:  # apart, so that a wrong one leaves the context's states as they are
+        marks = model.chance_marks(pad(concepts.chances, (1, 1)).to(model.dtype)[..., None])
+        parts = [_encoded(model, listed) + marks, _encoded(model, ids)]
+        source, states = torch.cat([listed, ids], 1), torch.cat(parts, 1)
+    else:
+        source = torch.cat([listed, ids[:, 1:]], 1)
+        states = _encoded(model, source)
+    real = source >= 0
+    places = (~real).to(torch.int8).argsort(dim=1, stable=True)[:, : int(real.sum(1).max())]
+    states = states.take_along_dim(places[..., None], 1)
     keys = model.copy_attention.key(states)
-    return {"last_hidden_state": states, "source_ids": source, "copy_keys": keys}
+    return {"last_hidden_state": states, "source_ids": source.gather(1, places), "copy_keys": keys}
+
+
+def _encoded(model: Any, ids: Tensor) -> Tensor:
+    return unpadded.encode(model.encoder, ids, Layout(ids >= 0))
 
 
 def score(model: Any, encoded: Any, labels: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:

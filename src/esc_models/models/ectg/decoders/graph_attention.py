@@ -30,8 +30,12 @@ class Transitions(NamedTuple):
 class GraphAttention(nn.Module):
     """W2 to W6. Each step's state is [hdc_t; hs_n]."""
 
-    def __init__(self, state_size: int, concept_size: int, size: int) -> None:
+    def __init__(
+        self, state_size: int, concept_size: int, size: int, by_counts: bool = False
+    ) -> None:
         super().__init__()
+        # How far to heed an edge's count, and its leading back to its head.
+        self.evidence = nn.Linear(size, 2) if by_counts else None
         # Unscaled, the products saturate both softmaxes within a few steps.
         self.scale = size**-0.5
         self.tail_query = nn.Linear(state_size + concept_size, size)
@@ -49,11 +53,16 @@ class GraphAttention(nn.Module):
             vectors: [vertices + 1, concept size], the stop's last.
             heads: [pairs], each pair's head vertex.
             pairs: The layout of [steps, heads].
-            tails: [pairs, vertices + 1], where each pair may go.
+            tails: [pairs, vertices + 1], the counts of the edges that each pair may take.
         """
         queries = elu(self.tail_query(torch.cat([states[pairs.rows], vectors[heads]], 1)))
         keys = elu(self.tail_key(vectors))
-        tail_weights = masked_softmax((queries * self.scale) @ keys.T, tails)  # a_jk
+        fits = (queries * self.scale) @ keys.T
+        if self.evidence is not None:
+            by_count, again = self.evidence(queries).float().split(1, 1)
+            fits = fits + (1 + by_count * self.scale) * tails.clamp(min=1).log()
+            fits = fits.scatter_add(1, heads[:, None] % len(keys), again)
+        tail_weights = masked_softmax(fits, tails > 0)  # a_jk
         reached = tail_weights.to(keys.dtype) @ keys
         subgraphs = self.subgraph(torch.cat([reached, queries], 1)).tanh()  # g_j
         scores = (elu(self.head_query(states))[pairs.rows] * elu(self.head_key(subgraphs))).sum(1)
