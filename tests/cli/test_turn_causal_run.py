@@ -91,6 +91,7 @@ def test_evaluate_gives_the_figures_of_one_example_at_a_time(run, tmp_path):
     assert "earlier_strategies:shown" in metrics["signature"]
 
 
+@pytest.mark.usefixtures("unchecked")
 def test_chat_with_its_cache_encodes_what_a_fresh_pipeline_does(run, monkeypatch, capsys):
     encode, caches, results = ModernForConditionalGeneration.encode, [], []
 
