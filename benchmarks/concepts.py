@@ -14,6 +14,7 @@ from esc_models.data.corpus import EMPATHETIC_DIALOGUES, hold_out, open_corpus
 from esc_models.data.loading import encode_split
 from esc_models.evaluation.metrics.text import score_text
 from esc_models.evaluation.scoring import write_replies
+from esc_models.models.ectg.forcing import MAX_FORCED_CONCEPTS
 
 SCORES = "bleu2", "bleu4", "rouge_l", "cider", "dist2"
 
@@ -33,7 +34,7 @@ def main() -> None:
         given = [row | processor.forced(own) for row, own in zip(rows, concepts, strict=True)]
         return [reply["prediction"] for reply in write_replies(model, processor, given, 32, False)]
 
-    gold = [processor.describe(row)["target_concepts"][:16] for row in rows]
+    gold = [processor.describe(row)["target_concepts"][:MAX_FORCED_CONCEPTS] for row in rows]
     print(f"| concepts, {len(rows)} replies |", " | ".join(SCORES), "|")
     print("|---" + "|--:" * len(SCORES) + "|")
     for name, own in (

@@ -25,6 +25,8 @@ def opened_abruptly(
     dialogue: Dialogue, examples: Sequence[Example], share: float
 ) -> tuple[Dialogue, list[Example]]:
     """Each with a chance of `share`, the greetings go and the situation goes."""
+    if not share:
+        return dialogue, list(examples)
     draw = Random(repr([utterance.text for utterance in dialogue.utterances])).random
     if draw() < share:
         dialogue = replace(dialogue, situation="")

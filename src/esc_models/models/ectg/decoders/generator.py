@@ -12,6 +12,7 @@ from torch.nn.functional import cross_entropy, pad
 from esc_models.models.ectg.decoders import unpadded
 from esc_models.models.ectg.decoders.copying import label_losses, log_mixture
 from esc_models.models.ectg.decoders.hints import Concepts
+from esc_models.models.ectg.decoders.layers import kept_first
 from esc_models.models.ectg.decoders.sampled_softmax import sampled_logits
 from esc_models.models.ectg.decoders.unpadded import Layout
 from esc_models.models.ectg.outputs import EctgOutput
@@ -30,7 +31,7 @@ def read(model: Any, context: Tensor, mask: Tensor | None, concepts: Concepts) -
         source = torch.cat([listed, ids[:, 1:]], 1)
         states = _encoded(model, source)
     real = source >= 0
-    places = (~real).to(torch.int8).argsort(dim=1, stable=True)[:, : int(real.sum(1).max())]
+    places = kept_first(real)[:, : int(real.sum(1).max())]
     states = states.take_along_dim(places[..., None], 1)
     keys = model.copy_attention.key(states)
     return {"last_hidden_state": states, "source_ids": source.gather(1, places), "copy_keys": keys}

@@ -36,10 +36,14 @@ def masked_softmax(scores: Tensor, mask: Tensor) -> Tensor:
     return scores.float().masked_fill(~mask, torch.finfo().min).softmax(-1) * mask
 
 
+def kept_first(keep: Tensor) -> Tensor:
+    """Each row's places [batch, length], those to `keep` first and in their order."""
+    return (~keep).to(torch.int8).argsort(dim=1, stable=True)
+
+
 def compact(ids: Tensor, keep: Tensor) -> Tensor:
     """Move the kept `ids` [batch, length] to the front of their rows, and fill up with -1."""
-    order = (~keep).to(torch.int8).argsort(dim=1, stable=True)
-    return ids.where(keep, -1).gather(1, order)
+    return ids.where(keep, -1).gather(1, kept_first(keep))
 
 
 def _shape(config: EctgConfig) -> dict[str, Any]:
