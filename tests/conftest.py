@@ -39,6 +39,7 @@ LONGEST_FILES = [
     "cli/test_train.py",
     "test_starter.py",
     "core/test_extending.py",
+    "cli/test_bench.py",
     "serving/test_limits.py",
     "serving/test_page_browser.py",
     "cli/test_turn_causal_run.py",

@@ -1,6 +1,8 @@
 """The benchmark at toy size: what it reports and what it times, not how fast."""
 
 import json
+import runpy
+from pathlib import Path
 
 import pytest
 from transformers import GenerationMixin
@@ -80,3 +82,15 @@ def test_the_systems_take_turns():
 
 def test_a_missing_corpus_gets_one_line(refusal):
     assert "nowhere.json" in refusal("bench", "--data", "nowhere.json")
+
+
+def test_the_device_check_passes_without_a_network(hub, capsys):
+    script = runpy.run_path(Path(__file__).parents[2] / "scripts" / "check_device.py")
+    assert script["main"]([]) == 0
+    table, timings, _ = capsys.readouterr().out.split("```")
+    rows = {row.split("|")[1].strip(): row for row in table.strip().splitlines()}
+    assert rows["Resuming, against an unbroken run"].count("of the fall in loss") == 4
+    assert rows["The bank after a step"].count("patterns") == 3
+    assert rows["Replies, against the CPU's"].count("4 equal") == 4
+    assert "ECTG chat" in timings
+    assert not any(hub.cache.iterdir())

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
 
+from esc_models.cli.options import on_its_device
 from esc_models.core.errors import InputError
 from esc_models.core.files import telling_full_disk
 from esc_models.version import __version__
@@ -61,7 +62,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     try:
         options = _parse(arguments)
-        with telling_full_disk():
+        with telling_full_disk(), on_its_device(options):
             options.run(options)
     except BrokenPipeError:
         # The reader has gone, as `head` does; keep Python's last flush from failing too.

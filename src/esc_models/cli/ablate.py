@@ -11,7 +11,7 @@ from pathlib import Path
 
 from esc_models.cli import evaluate
 from esc_models.cli.compare import add_table_arguments, print_comparison
-from esc_models.cli.options import positive
+from esc_models.cli.options import add_device_argument, positive
 from esc_models.data.splits import parse_split
 from esc_models.evaluation.results.folder import EvaluationFolder
 
@@ -27,6 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--split", default="validation", help="to score (default: %(default)s)")
     parser.add_argument("--limit", metavar="N", type=positive, help="score the first N examples")
+    add_device_argument(parser)
     add_table_arguments(parser)
     parser.set_defaults(overrides=[])
 

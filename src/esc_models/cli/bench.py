@@ -9,6 +9,8 @@ from typing import Any
 
 from tabulate import tabulate
 
+from esc_models.cli.options import add_device_argument
+
 _COLUMNS = ("ours", "baseline", "paper_form", "ctranslate2_int8")
 
 
@@ -20,6 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--conceptnet", metavar="FILE", help="a dump or an index (default: the bundled graph)"
     )
     parser.add_argument("--json", action="store_true", help="print every figure as JSON")
+    add_device_argument(parser)
 
 
 def run(options: argparse.Namespace) -> None:

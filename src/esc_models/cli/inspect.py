@@ -12,7 +12,7 @@ from collections import Counter
 from typing import Any
 
 from esc_models.cli.layout_options import add_layout_arguments, read_layout
-from esc_models.cli.options import positive
+from esc_models.cli.options import add_device_argument, positive
 from esc_models.cli.overview import describe_model, describe_splits
 from esc_models.core.errors import InputError
 from esc_models.data.corpus import Corpus, open_corpus
@@ -49,6 +49,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--max_source_length", metavar="N", type=positive, help="in place of the recipe's"
     )
     parser.add_argument("--example", metavar="ID", help="the one to show, such as train-0:3")
+    add_device_argument(parser)
     add_layout_arguments(parser)
 
 

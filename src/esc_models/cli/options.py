@@ -1,6 +1,8 @@
 """The arguments that every command which runs a model takes."""
 
 import argparse
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 
@@ -19,8 +21,26 @@ def add_checkpoint_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_device_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--device", metavar="NAME", help="such as cpu, cuda or mps (default: a GPU if there is one)"
+    )
+
+
+@contextmanager
+def on_its_device(options: argparse.Namespace) -> Iterator[None]:
+    if (name := getattr(options, "device", None)) is None:
+        yield
+        return
+    from esc_models.core.hardware import find_device, running_on
+
+    with running_on(find_device(name)):
+        yield
+
+
 def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     add_checkpoint_arguments(parser)
+    add_device_argument(parser)
     parser.add_argument(
         "--dtype",
         choices=("auto", "float32", "bfloat16", "int8"),
@@ -45,7 +65,7 @@ def add_disclosure_argument(parser: argparse.ArgumentParser) -> None:
 
 
 def open_model(options: argparse.Namespace, for_scores: bool = False) -> tuple[Any, Any]:
-    """The model, on an accelerator if there is one, and its processor."""
+    """The model, on the best device, and its processor."""
     from transformers import set_seed
     from transformers.utils.logging import disable_progress_bar
 
@@ -74,7 +94,6 @@ def open_model(options: argparse.Namespace, for_scores: bool = False) -> tuple[A
 
 
 def open_pipeline(options: argparse.Namespace) -> Any:
-    from esc_models.serving.pipeline import TASK, EmotionalSupportPipeline
+    from esc_models.serving.pipeline import pipeline_of
 
-    model, processor = open_model(options)
-    return EmotionalSupportPipeline(model=model, processor=processor, task=TASK)
+    return pipeline_of(*open_model(options))

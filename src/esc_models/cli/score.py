@@ -10,6 +10,7 @@ import json
 import logging
 from typing import Any
 
+from esc_models.cli.options import add_device_argument
 from esc_models.cli.report import print_scores
 from esc_models.core.errors import InputError
 from esc_models.evaluation.metrics.bertscore import DEFAULT_MODEL, bertscore, bertscore_signature
@@ -29,6 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     add_bertscore_argument(parser)
+    add_device_argument(parser)
 
 
 def add_bertscore_argument(parser: argparse.ArgumentParser) -> None:

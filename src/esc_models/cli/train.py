@@ -10,6 +10,7 @@ import sys
 from contextlib import redirect_stdout
 
 from esc_models.cli.layout_options import add_layout_arguments, read_layout
+from esc_models.cli.options import add_device_argument
 from esc_models.cli.report import print_scores
 
 
@@ -32,6 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--overwrite_output_dir", action="store_true", help="replace the run that is in DIR"
     )
+    add_device_argument(parser)
     add_layout_arguments(parser)
     parser.set_defaults(overrides=[])
 

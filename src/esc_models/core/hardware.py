@@ -2,14 +2,53 @@
 
 import ctypes
 import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 import torch
 
+from esc_models.core.errors import InputError
+
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+_CHOSEN: ContextVar[torch.device | None] = ContextVar("device", default=None)
 
 
 def best_device() -> torch.device:
-    return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+    """The one of `running_on`, or else an accelerator if there is one."""
+    return _CHOSEN.get() or _accelerator() or torch.device("cpu")
+
+
+def find_device(name: str) -> torch.device:
+    present, kind = ["cpu"], _accelerator()
+    if kind:
+        present += [
+            kind.type,
+            *(f"{kind.type}:{n}" for n in range(torch.accelerator.device_count())),
+        ]
+    if name.lower() not in present:
+        raise InputError(f"--device: no {name!r:.60} here; torch finds {', '.join(present)}")
+    return torch.device(name.lower())
+
+
+@contextmanager
+def running_on(device: torch.device) -> Iterator[None]:
+    """Networks that load on first use, such as the emotion detector, go there too."""
+    token = _CHOSEN.set(device)
+    try:
+        with torch.accelerator.device_index(device.index if device.type == "cuda" else None):
+            yield
+    finally:
+        _CHOSEN.reset(token)
+
+
+def _accelerator() -> torch.device | None:
+    return torch.accelerator.current_accelerator(check_available=True)
+
+
+def attention_dropout(rate: float, *inputs: torch.Tensor) -> float:
+    """Apple's MPS refuses dropout in an attention that takes no gradient, as a frozen one."""
+    return 0.0 if inputs[0].is_mps and not any(part.requires_grad for part in inputs) else rate
 
 
 def has_bfloat16(device: torch.device) -> bool:

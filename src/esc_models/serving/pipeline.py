@@ -1,6 +1,8 @@
 """The `emotional-support` task."""
 
 import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import islice
 from typing import Any
@@ -11,6 +13,7 @@ from transformers.pipelines import PIPELINE_REGISTRY
 
 from esc_models.core.errors import InputError
 from esc_models.core.format import Name
+from esc_models.core.hardware import running_on
 from esc_models.core.tokenizer import text_ids
 from esc_models.data.requests import Request, parse_requests
 from esc_models.serving.fresh_openings import FreshOpenings
@@ -78,6 +81,11 @@ class EmotionalSupportPipeline(Pipeline):
 
     def preprocess(self, requests: list[Request]) -> list[Request]:
         return requests
+
+    @contextmanager
+    def device_placement(self) -> Iterator[None]:
+        with super().device_placement(), running_on(self.device):
+            yield
 
     @property
     def guard(self) -> CrisisGuard | None:
@@ -181,6 +189,13 @@ class EmotionalSupportPipeline(Pipeline):
         """Save a checkpoint; the base class would leave the processor out and copy this file in."""
         self.model.save_pretrained(save_directory, **kwargs)
         self.processor.save_pretrained(save_directory)
+
+
+def pipeline_of(model: Any, processor: Any) -> EmotionalSupportPipeline:
+    """Where the model is: told no device, a pipeline moves it to a GPU."""
+    return EmotionalSupportPipeline(
+        model=model, processor=processor, task=TASK, device=model.device
+    )
 
 
 PIPELINE_REGISTRY.register_pipeline(TASK, EmotionalSupportPipeline, pt_model=AutoModel, type="text")

@@ -5,8 +5,10 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
+import torch
 import yaml
 from transformers import HfArgumentParser, Seq2SeqTrainingArguments
+from transformers.hf_argparser import string_to_bool
 
 from esc_models.core.errors import InputError
 from esc_models.core.fine_tuning import is_checkpoint
@@ -43,7 +45,7 @@ class _Parser(HfArgumentParser):
 
 def read_recipe(name: str, flags: Sequence[str]) -> tuple[Any, Seq2SeqTrainingArguments]:
     """A packaged recipe or a YAML file, with `flags` taking the place of its values."""
-    settings = _hardware_defaults() | _read_settings(name)
+    settings = _read_settings(name)
     if any(flag.startswith(("--save_", "--save-")) for flag in flags):
         settings["keep_checkpoints"] = True
     models = {spec.name: spec for spec in specs()}
@@ -56,6 +58,7 @@ def read_recipe(name: str, flags: Sequence[str]) -> tuple[Any, Seq2SeqTrainingAr
         raise InputError(f"{name}: needs both --backbone CHECKPOINT and --data PATH")
     parser = _Parser((models[model].recipe, Layout, Seq2SeqTrainingArguments), allow_abbrev=False)
     try:
+        settings = _hardware_defaults([*_as_flags(settings), *flags]) | settings
         recipe, layout, arguments, unknown = parser.parse_args_into_dataclasses(
             [*_as_flags(settings), *flags], return_remaining_strings=True, look_for_args_file=False
         )
@@ -104,11 +107,19 @@ def _read_settings(name: str) -> dict[str, Any]:
     return settings
 
 
-def _hardware_defaults() -> dict[str, Any]:
-    """Use an accelerator if there is one, and bf16 where it is faster than float32."""
-    device = best_device()
-    on_cpu = device.type == "cpu"
-    return {"use_cpu": on_cpu, "bf16": has_bfloat16(device), "dataloader_pin_memory": not on_cpu}
+def _hardware_defaults(flags: Sequence[str]) -> dict[str, Any]:
+    """The best device, and bf16 where that is faster than float32, unless `flags` say otherwise."""
+    parser = _Parser(allow_abbrev=False, add_help=False)
+    for spellings in (("--use_cpu", "--use-cpu"), ("--fp16",)):
+        parser.add_argument(*spellings, type=string_to_bool, nargs="?", const=True)
+    asked = parser.parse_known_args(flags)[0]
+    device = torch.device("cpu") if asked.use_cpu else best_device()
+    if device.index:
+        raise ValueError(
+            f"the Trainer takes the first GPU; choose with CUDA_VISIBLE_DEVICES={device.index}"
+        )
+    on_cpu, in_bfloat16 = device.type == "cpu", has_bfloat16(device) and not asked.fp16
+    return {"use_cpu": on_cpu, "bf16": in_bfloat16, "dataloader_pin_memory": not on_cpu}
 
 
 def _as_flags(settings: dict[str, Any]) -> list[str]:

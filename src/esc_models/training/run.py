@@ -18,6 +18,7 @@ from transformers import (
 from esc_models.core.decoding import set_decoding
 from esc_models.core.errors import InputError
 from esc_models.core.files import telling_full_disk
+from esc_models.core.hardware import running_on
 from esc_models.core.lora import add_lora, frozen_in_bfloat16
 from esc_models.data.corpus import Corpus, hold_out, open_corpus
 from esc_models.data.learned import Learned
@@ -42,10 +43,10 @@ def train(
     # The Trainer uploads nothing here, and would pickle the token into every checkpoint.
     args.hub_token = None
     folder = RunFolder(args.output_dir)
-    if args.process_index != 0:
-        return _train(recipe, args, folder, overwrite)
-    with folder.held():
-        folder.check_usable(recipe.inputs, overwrite, resume=bool(args.resume_from_checkpoint))
+    is_first = args.process_index == 0
+    with running_on(args.device), folder.held() if is_first else nullcontext():
+        if is_first:
+            folder.check_usable(recipe.inputs, overwrite, resume=bool(args.resume_from_checkpoint))
         return _train(recipe, args, folder, overwrite)
 
 

@@ -51,6 +51,7 @@ def describe_run(trainer: Seq2SeqTrainer, recipe: Recipe, corpus: Corpus) -> Run
 
 def _facts(trainer: Seq2SeqTrainer, recipe: Recipe, corpus: Corpus) -> dict[str, Any]:
     args, count_replies = trainer.args, trainer.processing_class.count_replies
+    mixed = trainer.accelerator  # which ignores fp16 on a CPU
     facts = {
         "recipe": recipe.name,
         "protocol": recipe.protocol,
@@ -63,7 +64,7 @@ def _facts(trainer: Seq2SeqTrainer, recipe: Recipe, corpus: Corpus) -> dict[str,
         "epochs": trainer.state.epoch,
         "rows a step": args.train_batch_size * args.gradient_accumulation_steps * args.world_size,
         "learning rate": args.learning_rate,
-        "precision": "bf16" if args.bf16 else "fp16" if args.fp16 else "float32",
+        "precision": mixed.mixed_precision if mixed.native_amp else "float32",
         "device": args.device.type,
         "seed": args.seed,
     }

@@ -39,7 +39,7 @@ from esc_models.models.ectg.graph.keywords import content_words
 from esc_models.models.ectg.graph.transitions import TransitionGraph
 from esc_models.models.ectg.knowledge import CauseKnowledge
 from esc_models.models.ectg.processing import DataCollatorForEctg
-from esc_models.serving.pipeline import TASK, EmotionalSupportPipeline
+from esc_models.serving.pipeline import pipeline_of
 from esc_models.training.reading import read_recipe
 
 # About those of EmpatheticDialogues: its graph, and its dialogues' and replies' mean lengths.
@@ -93,7 +93,7 @@ class Ectg:
         """Mean seconds for a reply of the pipeline, and replies a second in batches."""
         systems, processor = self.systems, self.processor
         model = systems.for_replies(self.recipe.new_model(processor))
-        support = EmotionalSupportPipeline(model=model, processor=processor, task=TASK)
+        support = pipeline_of(model, processor)
         stock = systems.stock_bart(self.recipe)
         set_decoding(stock.generation_config, self.recipe.decoding, processor.tokenizer)
         baseline = partial(write_with_stock, stock, processor)

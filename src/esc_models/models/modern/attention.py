@@ -8,6 +8,8 @@ from transformers import AttentionInterface, AttentionMaskInterface
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.masking_utils import sdpa_mask
 
+from esc_models.core.hardware import attention_dropout
+
 TILED = "esc_tiled"
 
 _TILE_QUERIES = 128
@@ -53,6 +55,7 @@ def tiled_attention(
     Where there are more rows of queries than of keys, consecutive rows read the same keys, and
     the tiles count those rows' queries as one sequence.
     """
+    options["dropout"] = attention_dropout(options.get("dropout", 0.0), query, key, value)
     if not isinstance(mask, list):
         return sdpa_attention_forward(module, query, key, value, mask, **options)
     _, heads, _, width = query.shape

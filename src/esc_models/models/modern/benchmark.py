@@ -37,7 +37,7 @@ from esc_models.knowledge.emotions.detector import EmotionDetector
 from esc_models.models.modern.callback import MemoryCallback
 from esc_models.models.modern.conversation_cache import ConversationCache
 from esc_models.models.modern.processing import DataCollatorForModern
-from esc_models.serving.pipeline import TASK, EmotionalSupportPipeline
+from esc_models.serving.pipeline import EmotionalSupportPipeline, pipeline_of
 from esc_models.training.reading import read_recipe
 
 # About the mean of ESConv's replies.
@@ -130,7 +130,7 @@ class Writers:
         jobs: dict[str, list[Job]] = {}
         for name, model in self.models.items():
             processor = _processor(self.systems, self.recipes[name])
-            support = EmotionalSupportPipeline(model=model, processor=processor, task=TASK)
+            support = pipeline_of(model, processor)
             jobs[name] = [_last_turn(support, dialogue) for dialogue in dialogues]
         rows = [examples_of(self.processor, [dialogue])[-1] for dialogue in dialogues]
         writers: dict[str, Callable[[Sequence[Row]], None]] = {"baseline": self._write_with_stock}

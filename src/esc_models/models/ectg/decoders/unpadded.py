@@ -11,6 +11,8 @@ from transformers import AttentionInterface, AttentionMaskInterface, BertModel
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.masking_utils import sdpa_mask
 
+from esc_models.core.hardware import attention_dropout
+
 UNPADDED = "esc_unpadded"
 
 
@@ -78,6 +80,7 @@ def _attention(
     module: nn.Module, query: Tensor, key: Tensor, value: Tensor, mask: Any, **options: Any
 ) -> tuple[Tensor, None]:
     """Tensors are [1, heads, tokens, width] with a `_View`, and as for SDPA with a mask."""
+    options["dropout"] = attention_dropout(options["dropout"], query, key, value)
     if not isinstance(mask, _View):
         return sdpa_attention_forward(module, query, key, value, mask, **options)
     query, key, value = (
