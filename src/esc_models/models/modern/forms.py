@@ -47,7 +47,6 @@ class PaperForm:
         ids: Tensor | None,
         encoded: ModernEncoderOutput,
         reply_ids: Tensor | None,
-        steering: Tensor | None,
         **options: Any,
     ) -> Seq2SeqModelOutput:
         return bart(
@@ -91,7 +90,6 @@ class TurnCausalForm(PaperForm):
         ids: Tensor | None,
         encoded: ModernEncoderOutput,
         reply_ids: Tensor | None,
-        steering: Tensor | None,
         **options: Any,
     ) -> Seq2SeqModelOutput:
         if ids is None:
@@ -101,7 +99,7 @@ class TurnCausalForm(PaperForm):
             raise InputError("the turn-causal form has no static cache; leave the default one")
         if cache is None and options.get("use_cache"):
             cache = EncoderDecoderCache(DynamicCache(), DynamicCache())
-        if steering is not None:
+        if (steering := encoded.steering) is not None:
             steering = steering.unflatten(0, (len(source), -1))
         states = turn_causal.decode(
             bart.decoder, ids, reply_ids, source, encoded["attention_mask"], steering, cache

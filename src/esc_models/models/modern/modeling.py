@@ -140,7 +140,7 @@ class ModernForConditionalGeneration(MemoryModel, BartForConditionalGeneration):
             strategy_logits=strategy_logits,
             strategy_ids=strategy_ids,
             queries=queries,
-            forced=None if allowed is None else allowed.sum(1) == 1,
+            steering=self._steering(strategy_ids, allowed),
             hidden_states=context.hidden_states,
             attentions=context.attentions,
         )
@@ -165,8 +165,7 @@ class ModernForConditionalGeneration(MemoryModel, BartForConditionalGeneration):
     ) -> ModernOutput:
         """Equation 11."""
         kwargs |= {"cache": cache, "use_cache": use_cache}
-        steering = self._strategy_vectors(encoded)
-        decoded = {**self.form.decode(self.model, ids, encoded, reply_ids, steering, **kwargs)}
+        decoded = {**self.form.decode(self.model, ids, encoded, reply_ids, **kwargs)}
         logits = self.lm_head(decoded.pop("last_hidden_state")) + self.final_logits_bias
         chosen = {key: encoded[key] for key in ("strategy_logits", "strategy_ids")}
         return ModernOutput(logits=logits, **decoded, **chosen)
@@ -184,8 +183,8 @@ class ModernForConditionalGeneration(MemoryModel, BartForConditionalGeneration):
     def _select(self, *inputs: Tensor | None) -> tuple[Source, Source]:
         return select(self.config, self.training, *inputs)
 
-    def _strategy_vectors(self, encoded: ModernEncoderOutput) -> Tensor | None:
-        """[replies, 2, hidden], to add to the decoder's first and last states."""
+    def _steering(self, strategy_ids: Tensor, allowed: Tensor | None = None) -> Tensor | None:
+        """A strategy that is the only one `allowed` is forced, and steers harder."""
         config, tables = self.config, []
         if config.steers_by_bank:
             written = self.writer(self.memory.contrasts().to(self.writer.weight.dtype))
@@ -198,10 +197,10 @@ class ModernForConditionalGeneration(MemoryModel, BartForConditionalGeneration):
         if not tables:
             return None
         table = torch.stack(tables).sum(0)
-        vectors = table.index_select(0, encoded["strategy_ids"])
-        if encoded.forced is None:
+        vectors = table.index_select(0, strategy_ids)
+        if allowed is None:
             return vectors
-        away = (vectors - table.mean(0)) * encoded.forced[:, None, None]
+        away = (vectors - table.mean(0)) * (allowed.sum(1) == 1)[:, None, None]
         return vectors + (self.config.steering_strength - 1) * away
 
     def encode(
@@ -289,7 +288,8 @@ class ModernForConditionalGeneration(MemoryModel, BartForConditionalGeneration):
         for g in range(logits.size(1)):
             chosen = torch.full_like(predicted, g)
             fused = self._fuse(context, encoded["queries"], chosen)
-            read: Any = dict(encoded, last_hidden_state=fused, strategy_ids=chosen, forced=None)
+            own = {"strategy_ids": chosen, "steering": self._steering(chosen)}
+            read: Any = dict(encoded, last_hidden_state=fused, **own)
             losses, lengths = score(ModernEncoderOutput(**read))
             by_strategy.append(losses)
         return losses_by_kind(

@@ -20,14 +20,14 @@ class ModernEncoderOutput(BaseModelOutput):
         strategy_logits: [replies, strategies], the predictor's, whatever was forced.
         strategy_ids: [replies], the strategy whose bank was read.
         queries: The part of H from which each m is made, and its mask.
-        forced: [replies], whether the caller allowed that strategy alone.
+        steering: [replies, 2, hidden], to add to the decoder's first and last states.
     """
 
     attention_mask: Tensor | None = None
     strategy_logits: Tensor | None = None
     strategy_ids: Tensor | None = None
     queries: tuple[Tensor, Tensor] | None = None
-    forced: Tensor | None = None
+    steering: Tensor | None = None
 
 
 @dataclass
