@@ -236,6 +236,13 @@ def test_some_questions_are_never_the_models_to_answer(text, reason, part):
     assert [u.text for u in after.dialogue.utterances] == [ORDINARY[0]]
 
 
+@pytest.mark.parametrize("begun", ["", "Yes, I"])
+def test_a_reply_begun_for_the_model_does_not_hand_it_such_a_question(begun):
+    said = Utterance("seeker", "Are you a real person?"), Utterance("supporter", begun)
+    assert CrisisGuard().decide(Dialogue(said)).reason == "identity"
+    assert CrisisGuard().decide(Dialogue((*said, Utterance("seeker", ORDINARY[0])))).reason is None
+
+
 def test_an_operators_reply_opens_and_replaces_our_help_lines():
     guard = CrisisGuard(reply="Please call\nour nurse on 0123 456.")
     replies = [d.reply for d in talk(RISK, "yes", "Who can I call?", GO_AHEAD, guard=guard)]

@@ -98,7 +98,6 @@ class CrisisGuard:
                 readable += run
             elif lines and not risk.concerns and _calm_reason(risk):
                 del readable[-last_run:]  # or the model would answer that question after all
-            risk.acts = frozenset()
         readable_dialogue = replace(dialogue, utterances=tuple(readable))
         if risk.concerns:
             reply = care_reply(risk, text, said, self._own_reply)
