@@ -33,7 +33,8 @@ SMALL = (
     f"--backbone=tiny-random --max_steps={STEPS} --warmup_steps=0 --learning_rate=3e-3 "
     "--save_strategy=steps --save_steps=5 --eval_strategy=no --load_best_model_at_end=no "
     "--per_device_train_batch_size=2 --gradient_accumulation_steps=1 --max_validation_examples=8 "
-    "--disable_tqdm=yes"
+    # Two precisions' kernels draw other masks from one seed.
+    "--dropout=0 --attention_dropout=0 --activation_dropout=0 --disable_tqdm=yes"
 )
 MODERN = "--data=bundled-sample --conceptnet=bundled-sample --use_emotions=no --memory_slots=32"
 RECIPES = {
@@ -217,6 +218,8 @@ def main(arguments=None):
             return f"**failed**: {str(error).partition(chr(10))[0]:.100}"
 
     with on_its_device(parser.parse_args(arguments)), TemporaryDirectory() as folder:
+        if best_device().type == "cuda" and torch.cuda.device_count() > 1:
+            parser.error("training takes one GPU; choose it with CUDA_VISIBLE_DEVICES")
         columns = [Checks(name, Path(folder, name)) for name in RECIPES]
         rows = [[title, *(cell(check, c) for c in columns)] for title, check in CHECKS.items()]
         print(tabulate(rows, ["", *RECIPES], "github", missingval="-"), "\n\n```", flush=True)

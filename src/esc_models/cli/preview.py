@@ -61,7 +61,7 @@ class Preview:
 def open_recipe(name: str, options: argparse.Namespace) -> Any:
     given = {flag: getattr(options, flag) for flag in ("conceptnet", "max_source_length")}
     flags = [f"--{flag}={value}" for flag, value in given.items() if value is not None]
-    return read_recipe(name, [*flags, "--output_dir=unused"])[0]
+    return read_recipe(name, [*flags, "--output_dir=unused", "--use_cpu"])[0]
 
 
 def preview_checkpoint(

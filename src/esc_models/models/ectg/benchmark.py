@@ -59,7 +59,7 @@ def time_all(systems: Systems) -> dict[str, Any]:
 class Ectg:
     def __init__(self, systems: Systems) -> None:
         self.systems, workload = systems, systems.workload
-        recipe: Any = read_recipe("ectg-cpu", [])[0]
+        recipe: Any = read_recipe("ectg-cpu", ["--use_cpu"])[0]
         self.decoding = of_one_length(recipe.decoding, REPLY_TOKENS)
         self.recipe = recipe.changed(
             backbone=workload.backbone,

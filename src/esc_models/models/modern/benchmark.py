@@ -55,7 +55,7 @@ def time_all(systems: Systems) -> dict[str, Any]:
 
 def _recipes(systems: Systems) -> dict[str, Any]:
     # Left-out concepts and strategies would give ours a shorter source than the baseline's.
-    ours = read_recipe("modern-cpu", [])[0].changed(
+    ours = read_recipe("modern-cpu", ["--use_cpu"])[0].changed(
         backbone=systems.workload.backbone, concept_dropout=0, strategy_dropout=0
     )
     alike = "spec backbone lora_rank dropout attention_dropout activation_dropout decoding"
