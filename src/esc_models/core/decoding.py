@@ -2,8 +2,14 @@
 
 import json
 from math import inf
+from typing import Any
 
-from transformers import GenerationConfig, PreTrainedTokenizerBase
+from transformers import (
+    GenerationConfig,
+    LogitsProcessor,
+    LogitsProcessorList,
+    PreTrainedTokenizerBase,
+)
 
 from esc_models.core.errors import InputError
 
@@ -60,6 +66,12 @@ def set_decoding(
         config.validate(strict=True)
     except ValueError as error:
         raise InputError(f"{place}: {error}") from error
+
+
+def put_first(processor: LogitsProcessor, options: dict[str, Any]) -> None:
+    """Before the caller's own in `generate`'s options, whose last may draw the token."""
+    others = options.get("logits_processor") or ()
+    options["logits_processor"] = LogitsProcessorList([processor, *others])
 
 
 def _checked_biases(biases: object) -> dict[str, float]:

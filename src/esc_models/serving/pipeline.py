@@ -1,16 +1,17 @@
 """The `emotional-support` task."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import islice
 from typing import Any
 
 import torch
-from transformers import AutoModel, BatchFeature, LogitsProcessorList, Pipeline, TextStreamer
+from transformers import AutoModel, BatchFeature, Pipeline, TextStreamer
 from transformers.pipelines import PIPELINE_REGISTRY
 
+from esc_models.core.decoding import put_first
 from esc_models.core.errors import InputError
 from esc_models.core.format import Name
 from esc_models.core.hardware import running_on
@@ -40,6 +41,7 @@ class EmotionalSupportPipeline(Pipeline):
         self_disclosure: Let the model choose Self-disclosure where no `strategy` is given.
         guard: A `CrisisGuard` in place of the default one, or None for no guard.
         fresh_openings: How many of the latest replies' first two words a reply must not share.
+        stop: Texts before which a model's reply ends. It then has a `finish_reason`, also for [].
         conversation_cache: A `ConversationCache`, for a conversation that goes on over many calls.
         streamer: As for `generate`. Under a guard it gets the reply once that has been checked.
     """
@@ -153,21 +155,29 @@ class EmotionalSupportPipeline(Pipeline):
         inputs = BatchFeature(self.processor.collate(rows), tensor_type="pt").to(self.device)
         options = {**options, "return_dict_in_generate": False}
         settings = options.get("generation_config") or self.model.generation_config
+        stop = options.pop("stop", None)
         count = options.pop("fresh_openings", getattr(settings, "fresh_openings", 0))
         if count and self.model.takes_logits_processors(**options):
             fresh = FreshOpenings([request.dialogue for request in requests], count, self.processor)
-            others = options.get("logits_processor") or ()
-            options["logits_processor"] = LogitsProcessorList([fresh, *others])
+            put_first(fresh, options)
         encoded = self.model.encode(
             **inputs,
             strategy=[request.strategy for request in requests],
             conversation_cache=options.pop("conversation_cache", None),
         )
         ids = self.model.generate(**inputs, encoder_outputs=encoded, **options)
-        texts = iter(self.processor.decode_replies(ids))
+        replies = [{"generated_text": text} for text in self.processor.decode_replies(ids)]
+        if stop is not None:
+            start = 1 if self.model.config.is_encoder_decoder else inputs["input_ids"].size(1)
+            ends = ids.new_tensor(self.model.generation_config.eos_token_id)
+            if not self.model.takes_logits_processors(**options):  # it ends even a full reply
+                limit = options.get("max_new_tokens") or settings.max_new_tokens
+                ids = ids[:, :limit]
+            for reply, ended in zip(replies, torch.isin(ids[:, start:], ends).any(1), strict=True):
+                reply |= _stopped(reply["generated_text"], bool(ended), stop)
+        each = iter(replies)
         return [
-            {"generated_text": next(texts), "concepts": row.get("concepts", []), **why}
-            | {"stand_in": None}
+            {**next(each), "concepts": row.get("concepts", []), **why, "stand_in": None}
             for row, why in zip(rows, self.model.explain(encoded), strict=True)
             for _ in range(len(ids) // len(rows))
         ]
@@ -189,6 +199,12 @@ class EmotionalSupportPipeline(Pipeline):
         """Save a checkpoint; the base class would leave the processor out and copy this file in."""
         self.model.save_pretrained(save_directory, **kwargs)
         self.processor.save_pretrained(save_directory)
+
+
+def _stopped(text: str, has_ended: bool, stop: str | Sequence[str]) -> dict[str, str]:
+    places = [text.index(end) for end in ([stop] if isinstance(stop, str) else stop) if end in text]
+    reason = "stop" if places or has_ended else "length"
+    return {"generated_text": text[: min(places, default=None)], "finish_reason": reason}
 
 
 def pipeline_of(model: Any, processor: Any) -> EmotionalSupportPipeline:

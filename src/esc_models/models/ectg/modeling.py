@@ -4,10 +4,11 @@ from typing import Any, ClassVar, Self
 
 import torch
 from torch import Tensor, nn
-from transformers import BertConfig, BertModel, GenerationMixin, LogitsProcessorList
+from transformers import BertConfig, BertModel, GenerationMixin
 from transformers.models.bart.modeling_bart import BartDecoder, BartEncoder, shift_tokens_right
 from transformers.utils import can_return_tuple
 
+from esc_models.core.decoding import put_first
 from esc_models.core.errors import InputError
 from esc_models.core.fine_tuning import is_checkpoint
 from esc_models.core.format import Hub, Name
@@ -283,8 +284,7 @@ class EctgForConditionalGeneration(DialogueModel, GenerationMixin):
             return generate_by_insertion(self.insertion, encoded, defaults, *args, **options)
         if self.config.concept_hints and self.config.use_graph and encoded.given.any():
             reward = RewardForced(encoded.concept_input_ids.where(encoded.given[:, None], -1))
-            others = options.get("logits_processor") or ()
-            options["logits_processor"] = LogitsProcessorList([reward, *others])
+            put_first(reward, options)
         inputs = encoded.source_ids.where(encoded.source_ids >= 0, self.config.pad_token_id)
         return self._decode_from(encoded, inputs, *args, **options)
 

@@ -10,7 +10,7 @@ from esc_models.core.errors import InputError
 def serve(
     support: Any, host: str = "127.0.0.1", port: int = 7860, self_disclosure: bool = False
 ) -> None:
-    """Print the page's address, and serve it until interrupted.
+    """Print the page's address, and serve it until interrupted, with OpenAI's protocol at /v1.
 
     Args:
         support: An `emotional-support` pipeline.

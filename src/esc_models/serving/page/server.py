@@ -1,7 +1,9 @@
 """Gradio's server, without the parts that store, report or fetch anything."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from ipaddress import ip_address
 from typing import Any
 
 import gradio as gr
@@ -11,8 +13,10 @@ from starlette.middleware import Middleware
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.requests import HTTPConnection, Request
 from starlette.responses import PlainTextResponse
+from starlette.routing import Mount
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from esc_models.serving.api.routes import KEY_VARIABLE, ChatApi
 from esc_models.serving.page.conversation import REMEMBERED_VISITORS, Supporter
 from esc_models.serving.page.layout import Page, asset
 
@@ -54,11 +58,19 @@ async def _only_text(connection: HTTPConnection) -> None:
         raise HTTPException(400, "The page's values are text.")
 
 
+def _is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
 @contextmanager
 def running(
     support: Any, host: str, port: int, self_disclosure: bool = False
 ) -> Iterator[gr.Blocks]:
     blocks = Page(Supporter(support, self_disclosure)).blocks
+    api = ChatApi(support, self_disclosure, os.environ.get(KEY_VARIABLE, ""), _is_loopback(host))
     limit = Middleware(RequestBodyLimitMiddleware, max_body_size=MAX_REQUEST_BYTES)
     try:
         # Each is spelled out, because Gradio's environment variables could switch it on.
@@ -75,6 +87,7 @@ def running(
             footer_links=[],
             state_session_capacity=REMEMBERED_VISITORS,
             app_kwargs={
+                "routes": [Mount("/v1", api.app)],
                 "middleware": [Middleware(_Confined), limit],
                 "dependencies": [Depends(_only_text)],
             },

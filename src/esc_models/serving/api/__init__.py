@@ -1,0 +1,1 @@
+"""OpenAI's chat protocol. It needs the serve extra."""
