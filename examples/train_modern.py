@@ -32,7 +32,6 @@ processor = ModernProcessor.from_backbone(
     conceptnet=options.conceptnet,
     turn_causal=True,
     show_strategies=True,
-    assume_greetings=True,
     max_source_length=1024,
 )
 processor, data = load_esconv(options.data, processor, skip_crowd_talk=True, abrupt_openings=0.35)
@@ -65,6 +64,8 @@ model.generation_config.update(
         for phrase, bias in ((" sorry to", -3.0), (" understand", -2.0))
     ],
 )
+model.generation_config.fresh_openings = 2
+model.generation_config.cautious_cheer = True
 
 args = Seq2SeqTrainingArguments(
     options.output_dir,

@@ -1,7 +1,8 @@
-import pytest
-
+from esc_models import ModernProcessor, load_esconv
+from esc_models.data.corpora.sample import SAMPLE_DIALOGUES
+from esc_models.data.corpus import read_corpus
 from esc_models.data.dialogue import Dialogue, Utterance
-from esc_models.data.openings import after_greetings, opened_abruptly
+from esc_models.data.openings import opened_abruptly, written_openings
 from esc_models.data.protocols import cut_examples
 
 GREETINGS = ["Hello, how are you doing on this day?", "Fine. What brings you here?"]
@@ -37,16 +38,13 @@ def test_the_two_losses_are_drawn_apart_and_at_their_share():
     assert 60 < lost.count((True, True)) < 120
 
 
-@pytest.mark.parametrize(
-    ("first", "added"),
-    [
-        ("My dad died.", 2),
-        ("Hiding again.", 2),
-        ("Hi there!", 0),
-        ("How are you?", 0),
-        (TROUBLE, 0),
-    ],
-)
-def test_greetings_go_before_a_brief_trouble_alone(first, added):
-    said = (Utterance("seeker", first),)
-    assert after_greetings(Dialogue(said)).utterances[added:] == said
+def test_written_openings_join_training_alone_and_at_their_share(backbone):
+    unfitted = ModernProcessor.from_backbone(backbone, emotions=None, turn_causal=True)
+    plain, without = load_esconv(SAMPLE_DIALOGUES, unfitted)
+    processor, data = load_esconv(SAMPLE_DIALOGUES, unfitted, abrupt_openings=0.25)
+    wanted = written_openings(len(read_corpus(SAMPLE_DIALOGUES)["train"]) // 4)
+    assert len(data["train"]) - len(without["train"]) == len(wanted) == 7
+    for dialogue, labels in zip(wanted, data["train"][-7:]["labels"], strict=True):
+        assert processor.decode_replies([labels])[0].startswith(dialogue.utterances[1].text)
+    assert data["validation"].to_dict() == without["validation"].to_dict()
+    assert (processor.to_dict(), processor.learned) == (plain.to_dict(), plain.learned)

@@ -24,13 +24,16 @@ WEIGHTS_FILE = "adapter_model.safetensors"
 SETTINGS_FILE = "lora_config.json"
 PREFIX = "base_model.model."
 
-_DIGESTS = "base_digests"
+_BASE, _DIGESTS = "base_model_name_or_path", "base_digests"
+# In a base that was trained again: where the weights are that adapters of format 1 rest on.
+_REPLACES_FILE = "replaces.json"
 
 
 def read_settings(name: Name, hub: Mapping[str, Any]) -> tuple[PeftConfig, Digests]:
     """An adapter of format 1 has no digests."""
     is_old = not find_file(name, SETTINGS_FILE, hub) and find_file(name, PEFT_SETTINGS_FILE, hub)
     settings = read_json(name, PEFT_SETTINGS_FILE if is_old else SETTINGS_FILE, hub)
+    settings[_BASE] = _base_of(settings)
     digests = {**settings.pop(_DIGESTS, {})}
     return PeftConfig.from_peft_type(**settings), digests
 
@@ -38,7 +41,7 @@ def read_settings(name: Name, hub: Mapping[str, Any]) -> tuple[PeftConfig, Diges
 def replace_peft_settings(folder: Name, base: str, digests: Digests) -> None:
     """Turn the settings that peft has saved in `folder` into ours."""
     settings = read_json(folder, PEFT_SETTINGS_FILE, {})
-    settings |= {"base_model_name_or_path": base, _DIGESTS: dict(digests)}
+    settings |= {_BASE: base, _DIGESTS: dict(digests)}
     text = json.dumps(settings, indent=2, sort_keys=True)
     Path(folder, SETTINGS_FILE).write_text(text + "\n", "utf-8")
     Path(folder, PEFT_SETTINGS_FILE).unlink()
@@ -52,8 +55,16 @@ def with_bases(name: str) -> list[str]:
         settings = json_object(Path(name, SETTINGS_FILE)) or json_object(
             Path(name, PEFT_SETTINGS_FILE)
         )
-        name = settings.get("base_model_name_or_path", "")
+        name = _base_of(settings)
     return names
+
+
+def _base_of(settings: Mapping[str, Any]) -> Any:
+    base = settings.get(_BASE)
+    if not base or _DIGESTS in settings:
+        return base
+    earlier = json_object(Path(base, _REPLACES_FILE)).get("folder")
+    return str(Path(base, earlier).resolve()) if earlier else base
 
 
 def plain_name(key: str) -> str:

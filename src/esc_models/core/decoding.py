@@ -31,6 +31,8 @@ _SETTINGS = {
     "encoder_no_repeat_ngram_size": (int, 0, inf),
     # Ours, for the pipeline: the latest replies whose first two words a reply must not share.
     "fresh_openings": (int, 0, 64),
+    # And whether a reply may open with cheer only after a glad message.
+    "cautious_cheer": (bool, 0, 1),
     **_BEAMS,
     **_SAMPLING,
 }

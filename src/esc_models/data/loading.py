@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
-from datasets import Dataset, DatasetDict, Features, Value
+from datasets import Dataset, DatasetDict, Features, Value, concatenate_datasets
 
 from esc_models.core.errors import InputError
 from esc_models.core.files import is_occupied, staged
@@ -15,7 +15,7 @@ from esc_models.data.corpora.crowd_talk import crowd_talk_in
 from esc_models.data.corpus import EMPATHETIC_DIALOGUES, Corpus, Source, hold_out, open_corpus
 from esc_models.data.dialogue import Dialogue
 from esc_models.data.formats.layout import Layout
-from esc_models.data.openings import opened_abruptly
+from esc_models.data.openings import opened_abruptly, written_openings
 from esc_models.data.processor import DialogueProcessor
 from esc_models.data.protocols import PAPER_REFERENCE_TOKENS, Example, as_read, cut_examples
 
@@ -57,7 +57,7 @@ def load_esconv(
         skip_crowd_talk: Keep replies about the crowd workers' survey and buttons out of the
             targets of ESConv's training split. Other corpora stay whole.
         abrupt_openings: The share of training dialogues that lose their greetings, and the share
-            that lose their situation.
+            that lose their situation. As many model-written openings join them, or all there are.
         layout: The corpus's own `dialogue_column`, `speaker_column`, `text_column`,
             `strategy_column`, `situation_column`, `split_column`, `seeker_column`,
             `supporter_column`, `seeker_role`, `supporter_role`, `sheet` and `hidden_rows`.
@@ -107,6 +107,9 @@ def fit_and_encode(
             )
         else:
             data[split] = encode_split(split, dialogues, fitted, protocol)
+    if count := round(abrupt_openings * len(train)):
+        written = encode_split("openings", written_openings(count), fitted, protocol, packed=True)
+        data["train"] = concatenate_datasets([data["train"], written])
     return fitted, data
 
 

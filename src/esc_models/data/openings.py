@@ -1,24 +1,23 @@
 """A chat may open with the trouble itself, and with no situation.
 
 ESConv's dialogues all have a situation, and nearly all open with greetings. A model that has seen
-no others answers any first message with "Hello, how are you doing today?".
+no others answers any first message with "Hello, how are you doing today?". And all are about a
+trouble, so cutting them short alone teaches it to answer good news with "I am so sorry".
 """
 
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from random import Random
 
+from esc_models.data.corpus import read_corpus
 from esc_models.data.dialogue import Dialogue, Utterance
 from esc_models.data.protocols import Example
 
+_WRITTEN = Path(__file__).parent / "corpora" / "openings.csv"
 _SMALL_TALK = re.compile(r"\bhow('s| is| are| r| about) (you|u|it going)\b|\band you\b", re.I)
-_GREETING = re.compile(r"\W*(hi+|hello+|hey+|good (morning|afternoon|evening)|greetings)\b", re.I)
 _TELLING_WORDS = 6
-_GREETINGS = (
-    Utterance("seeker", "Hi"),
-    Utterance("supporter", "Hello, what is on your mind?", "Question"),
-)
 
 
 def opened_abruptly(
@@ -40,13 +39,10 @@ def opened_abruptly(
     return dialogue, [Example(dialogue, e.start - cut, e.stop - cut) for e in examples]
 
 
-def after_greetings(dialogue: Dialogue) -> Dialogue:
-    """With greetings before a trouble that is too brief for training to have opened with it."""
-    for first in dialogue.utterances[:1]:
-        greets = _GREETING.match(first.text) or _SMALL_TALK.search(first.text)
-        if first.speaker == "seeker" and not (greets or _tells(first)):
-            return replace(dialogue, utterances=(*_GREETINGS, *dialogue.utterances))
-    return dialogue
+def written_openings(limit: int) -> list[Dialogue]:
+    """Model-written first exchanges: good news, news that may be either, and brief troubles."""
+    dialogues = read_corpus(_WRITTEN)["train"]
+    return Random(0).sample(dialogues, min(limit, len(dialogues)))
 
 
 def _tells(said: Utterance) -> bool:

@@ -52,8 +52,6 @@ class DialogueProcessor(InstalledCode, ProcessorMixin):
     # Not among the settings, which are JSON and key caches.
     learned = Learned()
     from_checkpoint = False
-    # Settings that an earlier release's checkpoints lack, as those behave.
-    later_settings: ClassVar[Mapping[str, Any]] = {}
     takes_concepts = False
 
     @classmethod
@@ -272,12 +270,7 @@ class DialogueProcessor(InstalledCode, ProcessorMixin):
             cls = cls._class_for(stored.get("subclass") or stored.get("processor_class"))
             for file in ("tokenizer.json", "tokenizer_config.json"):
                 read_json(name, file, hub)
-            stored = {
-                **cls.later_settings,
-                **stored,
-                "tokenizer": load_tokenizer(name, **hub),
-                **kwargs,
-            }
+            stored |= {"tokenizer": load_tokenizer(name, **hub), **kwargs}
             if missing := {"knowledge", *signature(cls).parameters} - stored.keys():
                 raise InputError(f"processor_config.json is incomplete: it has no {min(missing)}")
             processor = cls(**{key: stored[key] for key in signature(cls).parameters})

@@ -16,7 +16,9 @@ from esc_models.core.errors import InputError
 from esc_models.core.format import Name
 from esc_models.core.hardware import running_on
 from esc_models.core.tokenizer import text_ids
+from esc_models.data.dialogue import Dialogue
 from esc_models.data.requests import Request, parse_requests
+from esc_models.serving.cautious_cheer import CautiousCheer
 from esc_models.serving.fresh_openings import FreshOpenings
 from esc_models.serving.safety.disclosure import is_self_disclosure, without_self_disclosure
 from esc_models.serving.safety.guard import CrisisGuard, Decision
@@ -41,6 +43,7 @@ class EmotionalSupportPipeline(Pipeline):
         self_disclosure: Let the model choose Self-disclosure where no `strategy` is given.
         guard: A `CrisisGuard` in place of the default one, or None for no guard.
         fresh_openings: How many of the latest replies' first two words a reply must not share.
+        cautious_cheer: Let a reply open with cheer only if the seeker's latest message is glad.
         stop: Texts before which a model's reply ends. It then has a `finish_reason`, also for [].
         conversation_cache: A `ConversationCache`, for a conversation that goes on over many calls.
         streamer: As for `generate`. Under a guard it gets the reply once that has been checked.
@@ -156,10 +159,7 @@ class EmotionalSupportPipeline(Pipeline):
         options = {**options, "return_dict_in_generate": False}
         settings = options.get("generation_config") or self.model.generation_config
         stop = options.pop("stop", None)
-        count = options.pop("fresh_openings", getattr(settings, "fresh_openings", 0))
-        if count and self.model.takes_logits_processors(**options):
-            fresh = FreshOpenings([request.dialogue for request in requests], count, self.processor)
-            put_first(fresh, options)
+        self._heed_own_settings([request.dialogue for request in requests], settings, options)
         encoded = self.model.encode(
             **inputs,
             strategy=[request.strategy for request in requests],
@@ -181,6 +181,21 @@ class EmotionalSupportPipeline(Pipeline):
             for row, why in zip(rows, self.model.explain(encoded), strict=True)
             for _ in range(len(ids) // len(rows))
         ]
+
+    def _heed_own_settings(
+        self, dialogues: list[Dialogue], settings: Any, options: dict[str, Any]
+    ) -> None:
+        """Turn those that `generate` does not know into logits processors among the `options`."""
+        count, is_cautious = (
+            options.pop(name, getattr(settings, name, None))
+            for name in ("fresh_openings", "cautious_cheer")
+        )
+        if not self.model.takes_logits_processors(**options):
+            return
+        if count:
+            put_first(FreshOpenings(dialogues, count, self.processor), options)
+        if is_cautious and self.processor.knowledge.emotions:
+            put_first(CautiousCheer(dialogues, self.processor), options)
 
     def _stream(self, text: str, streamer: Any) -> None:
         if isinstance(streamer, TextStreamer):

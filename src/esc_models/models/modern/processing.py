@@ -1,7 +1,7 @@
 """From a conversation to MODERN's tensors."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from datasets import List, Value
@@ -10,7 +10,6 @@ from transformers import PreTrainedTokenizerBase
 from esc_models.core.errors import InputError
 from esc_models.core.format import Name
 from esc_models.data.dialogue import Dialogue
-from esc_models.data.openings import after_greetings
 from esc_models.data.processor import DialogueCollator, DialogueProcessor
 from esc_models.data.protocols import Example
 from esc_models.data.strategies import STRATEGIES
@@ -36,12 +35,9 @@ class ModernProcessor(MemoryProcessing, DialogueProcessor):
         max_reply_length: Tokens of a reply that are learned or scored.
         turn_causal: Write the source as that form's blocks. It must agree with the model's.
         show_strategies: Name the strategies of the supporter's earlier turns in the source.
-        assume_greetings: Read a brief first message that is no greeting as if greetings had gone
-            before it. Corpora are read as they are.
     """
 
     config_class = ModernConfig
-    later_settings: ClassVar = {"assume_greetings": False}
 
     def __init__(
         self,
@@ -53,7 +49,6 @@ class ModernProcessor(MemoryProcessing, DialogueProcessor):
         max_reply_length: int = 512,
         turn_causal: bool = False,
         show_strategies: bool = False,
-        assume_greetings: bool = False,
     ) -> None:
         if concept_length < 0 or max_source_length < concept_length + _MIN_CONTEXT_LENGTH:
             raise InputError(
@@ -72,7 +67,6 @@ class ModernProcessor(MemoryProcessing, DialogueProcessor):
         self.max_reply_length = max_reply_length
         self.turn_causal = turn_causal
         self.show_strategies = show_strategies
-        self.assume_greetings = assume_greetings
 
     @classmethod
     def _for_backbone(cls, backbone: Name, settings: dict[str, Any]) -> dict[str, Any]:
@@ -119,11 +113,6 @@ class ModernProcessor(MemoryProcessing, DialogueProcessor):
                 f"the processor has turn_causal={self.turn_causal} and the model "
                 f"{config.turn_causal}; give both from_backbone calls the same"
             )
-
-    def prepare(self, dialogues: Sequence[Dialogue]) -> list[dict[str, Any]]:
-        return super().prepare(
-            [after_greetings(d) if self.assume_greetings else d for d in dialogues]
-        )
 
     def encode(self, dialogue: Dialogue, stops: Sequence[int]) -> list[dict[str, Any]]:
         return [as_row(blocks, self.turn_causal) for blocks in self._sources(dialogue, stops)]

@@ -154,11 +154,7 @@ class ModernRecipe(MemoryRecipe):
         return self.turn_causal
 
     def processor_arguments(self) -> dict[str, Any]:
-        return {
-            "turn_causal": self.turn_causal,
-            "show_strategies": self.show_strategies,
-            "assume_greetings": self.abrupt_openings > 0,
-        }
+        return {"turn_causal": self.turn_causal, "show_strategies": self.show_strategies}
 
     def describe(self, processor: MemoryProcessing) -> dict[str, Any]:
         form = "turn-causal" if self.turn_causal else "the paper's"

@@ -32,6 +32,7 @@ decoding:
   # Stock openings. Not "sorry" alone: its place would go to "glad", in answer to bad news.
   phrase_bias: {sorry to: -3, understand: -2}
   fresh_openings: 2
+  cautious_cheer: true
 max_validation_examples: 200
 
 # In a third epoch the validation perplexity rises again.

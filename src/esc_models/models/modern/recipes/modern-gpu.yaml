@@ -24,6 +24,7 @@ decoding:
   # Stock openings. Not "sorry" alone: its place would go to "glad", in answer to bad news.
   phrase_bias: {sorry to: -3, understand: -2}
   fresh_openings: 2
+  cautious_cheer: true
 
 num_train_epochs: 15
 per_device_train_batch_size: 8
