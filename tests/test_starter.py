@@ -9,10 +9,11 @@ import torch
 from huggingface_hub import ModelCard
 from transformers import pipeline
 
-from esc_models import ModernProcessor
+from esc_models import ModernForConditionalGeneration, ModernProcessor, add_lora, load_pretrained
 from esc_models.core.decoding import set_decoding
 from esc_models.data.corpora.sample import SAMPLE_GRAPH
 from esc_models.data.learned import Learned
+from esc_models.data.openings import written_openings
 from esc_models.training.reading import read_recipe
 
 ROOT = Path(__file__).parents[1]
@@ -76,8 +77,45 @@ def test_a_forced_strategy_changes_the_reply(support):
     assert sum("?" in text for text in told) <= 1  # a quarter of people's do
 
 
-def test_it_does_not_answer_a_death_with_a_greeting(support):
-    assert "sorry" in support("My dad died this morning.")[0]["generated_text"]
+def test_swapping_the_banks_of_two_strategies_swaps_what_they_write(support):
+    def written():
+        both = "Question", "Providing Suggestions"
+        return [
+            support(OPENINGS[0], strategy=name, guard=None)[0]["generated_text"] for name in both
+        ]
+
+    asked, suggested = written()
+    patterns = support.model.memory.patterns
+    patterns[[0, 5]] = patterns[[5, 0]]
+    swapped = written()
+    patterns[[0, 5]] = patterns[[5, 0]]
+    assert swapped == [suggested, asked] != [asked, suggested]
+
+
+@pytest.mark.parametrize(
+    ("news", "word"),
+    [
+        ("My dad died this morning.", "sorry"),
+        ("I have just won the lottery!", "Congratulations"),
+        ("failed my driving test", "sorry"),
+    ],
+)
+def test_its_first_reply_suits_news_that_it_has_not_learned(support, news, word):
+    assert news not in [dialogue.utterances[0].text for dialogue in written_openings(1000)]
+    assert word in support(news)[0]["generated_text"]
+
+
+def test_a_released_adapter_of_it_opens_on_the_released_weights(tmp_path, as_format_1):
+    """It adds nothing to them, so its reply is the one that the release gave."""
+    released = ROOT / "model_cards" / "modern-esconv-0.1"
+    add_lora(ModernForConditionalGeneration.from_backbone(released), 1).save_pretrained(tmp_path)
+    ModernProcessor.from_pretrained(released).save_pretrained(tmp_path)
+    settings = as_format_1(tmp_path) / "adapter_config.json"
+    settings.write_text(settings.read_text().replace(released.name, STARTER.name))
+    model, processor = load_pretrained(tmp_path)
+    support = pipeline("emotional-support", model=model, processor=processor)
+    [reply] = support("I lost my job last week and I can't sleep.")
+    assert reply["generated_text"] == "I am sorry. What happened?"
 
 
 def test_a_graph_can_be_attached(support):

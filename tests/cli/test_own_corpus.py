@@ -147,7 +147,7 @@ def test_an_unlabelled_corpus_changes_the_generator_and_leaves_the_strategies(
 def test_the_checkpoint_gives_what_nobody_states_and_no_conceptnet_is_fetched(backbone):
     starter = f"--backbone={Path(__file__).parents[2] / 'model_cards' / 'modern-esconv'}"
     recipe, _ = read_recipe("modern-finetune", [starter, "--data=x", "--dropout=0.2"])
-    assert (recipe.fine_tunes, recipe.turn_causal, recipe.steering_strength) == (True, True, 2)
+    assert (recipe.fine_tunes, recipe.turn_causal, recipe.steering_strength) == (True, True, 4.5)
     assert (recipe.dropout, recipe.attention_dropout) == (0.2, 0)
     described = recipe.describe(recipe.new_processor(recipe.open_knowledge()))
     assert (described["form"], described["concepts"]) == ("turn-causal", "none")

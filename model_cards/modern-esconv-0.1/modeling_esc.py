@@ -1,0 +1,1 @@
+from esc_models import *  # noqa: F403
