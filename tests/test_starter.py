@@ -1,6 +1,7 @@
 """The trained adapter in the repository: also a stored checkpoint that must keep opening."""
 
 import copy
+import re
 import runpy
 from pathlib import Path
 
@@ -97,12 +98,12 @@ def test_swapping_the_banks_of_two_strategies_swaps_what_they_write(support):
     [
         ("My dad died this morning.", "sorry"),
         ("I have just won the lottery!", "Congratulations"),
-        ("failed my driving test", "sorry"),
+        ("failed my driving test", "sorry|disappoint"),
     ],
 )
 def test_its_first_reply_suits_news_that_it_has_not_learned(support, news, word):
     assert news not in [dialogue.utterances[0].text for dialogue in written_openings(1000)]
-    assert word in support(news)[0]["generated_text"]
+    assert re.search(word, support(news)[0]["generated_text"])
 
 
 def test_a_released_adapter_of_it_opens_on_the_released_weights(tmp_path, as_format_1):

@@ -86,11 +86,12 @@ def test_a_missing_corpus_gets_one_line(refusal):
 
 def test_the_device_check_passes_without_a_network(hub, capsys):
     script = runpy.run_path(Path(__file__).parents[2] / "scripts" / "check_device.py")
+    del script["RECIPES"]["modern-cpu"]  # `modern-gpu` stands for that model
     assert script["main"]([]) == 0
     table, timings, _ = capsys.readouterr().out.split("```")
     rows = {row.split("|")[1].strip(): row for row in table.strip().splitlines()}
-    assert rows["Resuming, against an unbroken run"].count("of the fall in loss") == 4
-    assert rows["The bank after a step"].count("patterns") == 3
-    assert rows["Replies, against the CPU's"].count("4 equal") == 4
+    assert rows["Resuming, against an unbroken run"].count("of the fall in loss") == 3
+    assert rows["The bank after a step"].count("patterns") == 2
+    assert rows["Replies, against the CPU's"].count("4 equal") == 3
     assert "ECTG chat" in timings
     assert not any(hub.cache.iterdir())

@@ -118,7 +118,7 @@ def test_labels_that_cannot_serve_get_one_line(tmp_path, refusal):
 def test_fine_tuning_keeps_banks_form_and_knowledge(recipe, checkpoint, tmp_path):
     data = corpus(tmp_path, ["questions", "Greeting", None, "Others"])
     one_step = ["--max_steps=1", "--per_device_train_batch_size=16", "--warmup_steps=0"]
-    run = train(recipe, data, f"--backbone={checkpoint}", *one_step)
+    run = train(recipe, data, f"--backbone={checkpoint}", "--abrupt_openings=0", *one_step)
     (earlier, was), (model, processor) = map(load_pretrained, (checkpoint, run))
     assert model.config.strategies == ["Question", "Others", "Greeting"]
     assert processor.to_dict() == was.to_dict() | {"strategies": model.config.strategies}
