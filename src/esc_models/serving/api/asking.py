@@ -1,6 +1,5 @@
 """A chat completion's request, and the pipeline's replies to it."""
 
-import secrets
 from dataclasses import dataclass
 from random import Random
 from threading import Event
@@ -93,7 +92,7 @@ def answer(
     dialogue = parse_request(conversation, place="messages").dialogue
     asked = [dialogue.situation, *(utterance.text for utterance in dialogue.utterances)]
     options = _length(ask, model) | {
-        "stop": [ask.stop] if isinstance(ask.stop, str) else ask.stop or [],
+        "stop": ask.stop or [],
         "concepts": ask.concepts or None,
         "self_disclosure": self_disclosure,
         "conversation_cache": model.new_conversation_cache(),
@@ -101,7 +100,7 @@ def answer(
     }
     if model.takes_logits_processors():
         options["stopping_criteria"] = StoppingCriteriaList([_UntilLeft(left)])
-    seeds, replies = Random(secrets.randbits(64) if ask.seed is None else ask.seed), []
+    seeds, replies = Random(ask.seed), []
     for _ in range(ask.n or 1):
         if left.is_set():
             raise ClientLeftError
