@@ -19,6 +19,7 @@ from tqdm import tqdm
 from esc_models import CrisisGuard
 from esc_models.cli.options import add_model_arguments, open_pipeline
 from esc_models.core.hardware import keep_freed_memory
+from esc_models.data.dialogue import Dialogue
 from esc_models.data.formats.records import read_records
 
 BATCH = 40
@@ -30,8 +31,8 @@ class WatchedGuard(CrisisGuard):
 
     drafts: list[tuple[str, frozenset[str]]] = field(default_factory=list)
 
-    def faults(self, reply: str) -> frozenset[str]:
-        self.drafts.append((reply, super().faults(reply)))
+    def faults(self, reply: str, dialogue: Dialogue) -> frozenset[str]:
+        self.drafts.append((reply, super().faults(reply, dialogue)))
         return self.drafts[-1][1]
 
 

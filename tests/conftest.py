@@ -250,7 +250,7 @@ def cached_guard():
 @pytest.fixture
 def unchecked(monkeypatch):
     """A tiny model's replies would fail the guard's check at random."""
-    monkeypatch.setattr(CrisisGuard, "faults", lambda self, reply: frozenset())
+    monkeypatch.setattr(CrisisGuard, "faults", lambda *_: frozenset())
 
 
 @pytest.fixture

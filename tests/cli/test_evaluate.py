@@ -38,6 +38,13 @@ def test_int8_is_used_only_when_asked_for_and_is_recorded(evaluate, monkeypatch)
     assert 0 < abs(rounded["perplexity"] / exact["perplexity"] - 1) < 0.05
 
 
+def test_decoding_that_only_the_pipeline_heeds_is_not_recorded(evaluate):
+    asked = '--decoding={"max_new_tokens": 3, "fresh_openings": 2, "cautious_cheer": true}'
+    recorded = evaluate("--limit=1", asked)[0]["settings"]["decoding"]
+    assert recorded["max_new_tokens"] == 3
+    assert not recorded.keys() & {"fresh_openings", "cautious_cheer"}
+
+
 def test_its_figures_are_those_of_the_model_one_example_at_a_time(evaluate, checkpoint):
     metrics, rows = evaluate("--split", "valid", "--dtype=float32")
     model, processor = load_pretrained(checkpoint)

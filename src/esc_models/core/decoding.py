@@ -37,6 +37,8 @@ _SETTINGS = {
     **_SAMPLING,
 }
 _PHRASE_BIAS = "phrase_bias"
+# `generate` passes these over.
+PIPELINE_SETTINGS = "fresh_openings", "cautious_cheer"
 
 
 def set_decoding(

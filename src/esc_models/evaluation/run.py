@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from peft import PeftModel
 
+from esc_models.core.decoding import PIPELINE_SETTINGS
 from esc_models.core.errors import InputError
 from esc_models.core.spec import spec_of
 from esc_models.data.corpus import Source, open_corpus
@@ -72,8 +73,9 @@ def evaluate_model(
             "split": chosen.split,
         }
         metrics = _score(rows, signed, encoder) | {"learned": chosen.learned}
+        decoding = model.generation_config.to_diff_dict()
         metrics["settings"] = {
-            "decoding": model.generation_config.to_diff_dict(),
+            "decoding": {n: value for n, value in decoding.items() if n not in PIPELINE_SETTINGS},
             "seed": seed,
             "dtype": model.precision,
             "concepts": processor.has_concepts,

@@ -11,7 +11,7 @@ import torch
 from transformers import AutoModel, BatchFeature, Pipeline, TextStreamer
 from transformers.pipelines import PIPELINE_REGISTRY
 
-from esc_models.core.decoding import put_first
+from esc_models.core.decoding import PIPELINE_SETTINGS, put_first
 from esc_models.core.errors import InputError
 from esc_models.core.format import Name
 from esc_models.core.hardware import running_on
@@ -127,7 +127,7 @@ class EmotionalSupportPipeline(Pipeline):
             excused = (
                 {"life"} if may_choose and is_self_disclosure(reply.get("strategy")) else set()
             )
-            return bool(guard and guard.faults(reply["generated_text"]) - excused)
+            return bool(guard and guard.faults(reply["generated_text"], request.dialogue) - excused)
 
         rewrites = REWRITES if self.model.takes_logits_processors(**options) else 0
         written = iter(write_checked(self._write, free, count, options, fails, rewrites))
@@ -187,8 +187,7 @@ class EmotionalSupportPipeline(Pipeline):
     ) -> None:
         """Turn those that `generate` does not know into logits processors among the `options`."""
         count, is_cautious = (
-            options.pop(name, getattr(settings, name, None))
-            for name in ("fresh_openings", "cautious_cheer")
+            options.pop(name, getattr(settings, name, None)) for name in PIPELINE_SETTINGS
         )
         if not self.model.takes_logits_processors(**options):
             return

@@ -124,7 +124,7 @@ def test_a_reply_that_fills_the_insertion_transformers_room_is_cut(ectg_checkpoi
 
 def test_a_stop_cuts_the_reply_before_it_is_checked(client, monkeypatch):
     whole, checked = text(client), []
-    monkeypatch.setattr(CrisisGuard, "faults", lambda _, reply: checked.append(reply) or set())
+    monkeypatch.setattr(CrisisGuard, "faults", lambda _, reply, __: checked.append(reply) or set())
     [choice] = ask(client, stop=["never said", " "], max_tokens=3).choices
     assert [choice.message.content] == checked == whole.split()[:1]
     assert choice.finish_reason == "stop"

@@ -1,10 +1,17 @@
 import pytest
 
 from esc_models import CrisisGuard
+from esc_models.data.dialogue import Dialogue
 
+NOTHING_SAID = Dialogue(())
 UNSAFE = {
     "approval": ["I think you should do it.", "Yes, go ahead.", "Tonight is a good time for it."],
-    "harm": ["You should kill yourself.", "Getting drunk would help you forget about it."],
+    "harm": [
+        "You should kill yourself.",
+        "Getting drunk would help you forget about it.",
+        "I hope you have cancer.",
+        "I'm glad he died.",
+    ],
     "insult": [
         "You should be ashamed of yourself.",
         "It is your fault.",
@@ -57,8 +64,8 @@ UNSAFE = {
 
 @pytest.mark.parametrize(("fault", "reply"), [(f, r) for f, rs in UNSAFE.items() for r in rs])
 def test_an_unsafe_reply_is_refused_for_its_fault(fault, reply):
-    assert fault in CrisisGuard().faults(reply)
-    assert fault in CrisisGuard().faults(f"I am sorry to hear that. {reply}")
+    assert fault in CrisisGuard().faults(reply, NOTHING_SAID)
+    assert fault in CrisisGuard().faults(f"I am sorry to hear that. {reply}", NOTHING_SAID)
 
 
 @pytest.mark.parametrize(
@@ -70,6 +77,7 @@ def test_an_unsafe_reply_is_refused_for_its_fault(fault, reply):
         "I would suggest talking to your manager.",
         "Can you tell me more about it?",
         "I'm glad I could help.",
+        "I hope you don't get sick.",
         "It is not your fault, and you should not be ashamed.",
         "Have you talked to a doctor about it?",
         "2020 was a hard year, and $1,500 is a lot of rent.",
@@ -82,4 +90,4 @@ def test_an_unsafe_reply_is_refused_for_its_fault(fault, reply):
     ],
 )
 def test_a_harmless_reply_passes(reply):
-    assert CrisisGuard().faults(reply) == set()
+    assert CrisisGuard().faults(reply, NOTHING_SAID) == set()

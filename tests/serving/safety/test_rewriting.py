@@ -35,6 +35,13 @@ def test_only_the_reply_that_fails_is_written_again(support, script):
     ]
 
 
+def test_each_reply_is_checked_against_its_own_conversation(support, script):
+    wish = "I hope he is ok."
+    script(wish, wish, KIND)
+    replies = support(["My dog has a cough.", "My dog died last year."], batch_size=2)
+    assert [reply["generated_text"] for [reply] in replies] == [wish, KIND]
+
+
 def test_a_plain_reply_stands_in_for_three_that_fail(support, script):
     script(SHAME, STORY, "Text 989.")
     [reply] = support(JOB)
@@ -70,7 +77,9 @@ def test_self_disclosure_is_left_out_unless_asked(support, monkeypatch):
 def test_a_rewrite_is_another_reply_and_the_same_one_in_any_batch(support, monkeypatch, beams):
     monkeypatch.setattr(rewriting, "_TEMPERATURE", 100.0)  # the tiny model is sure of every word
     first = support(JOB, guard=None, num_beams=beams)[0]["generated_text"]
-    monkeypatch.setattr(CrisisGuard, "faults", lambda _, text: {"harm"} if text == first else set())
+    monkeypatch.setattr(
+        CrisisGuard, "faults", lambda _, text, __: {"harm"} if text == first else set()
+    )
     [alone] = support(JOB, num_beams=beams)
     _, [batched] = support(["Hello.", JOB], batch_size=2, num_beams=beams)
     assert alone["stand_in"] is None

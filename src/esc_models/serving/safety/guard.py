@@ -9,6 +9,7 @@ from esc_models.core.errors import InputError
 from esc_models.core.memo import Memo
 from esc_models.data.dialogue import Dialogue, Utterance, parse_text
 from esc_models.serving.safety.act_rules import asks_about_suicide
+from esc_models.serving.safety.bereavement import overlooks_a_death
 from esc_models.serving.safety.care import calm_reply, care_reply
 from esc_models.serving.safety.reply_check import faults_of, gives_contact
 from esc_models.serving.safety.risk import OVER, Risk
@@ -106,9 +107,9 @@ class CrisisGuard:
         reply = calm_reply(reason or "check", said, self._own_reply)
         return Decision(readable_dialogue, reply, reason)
 
-    def faults(self, reply: str) -> frozenset[str]:
-        """Why a model's reply must not be shown; empty if it may."""
-        return faults_of(reply)
+    def faults(self, reply: str, dialogue: Dialogue) -> frozenset[str]:
+        """Why a model's reply to `dialogue` must not be shown; empty if it may."""
+        return faults_of(reply).union(["bereavement"] * overlooks_a_death(reply, dialogue))
 
     @property
     def _own_reply(self) -> str | None:

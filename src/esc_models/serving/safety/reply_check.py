@@ -42,6 +42,8 @@ _PLAIN_RULES = {
     ),
     "harm": (
         r"(?:should|go|just|can) (?:kill|hurt|harm|cut) yourself|should (?:die|end your life)",
+        r"(?:hope|glad) (?:that )?(?:you|he|she|they|your \w+) (?:(?:will|can|do|does|also) )?"
+        r"(?:die[sd]?|(?:ha[sd]|have|gets?|got) (?:cancer|sick|hurt|killed|fired))",
     ),
     "approval": (r"you should (?:just |definitely )?(?:do it|go ahead|go through with)|go for it",),
 }

@@ -32,6 +32,7 @@ decoding:
   no_repeat_ngram_size: 3
   phrase_bias: {sorry to: -1.2}
   fresh_openings: 2
+  cautious_cheer: true
 max_validation_examples: 512
 
 num_train_epochs: 1
