@@ -26,6 +26,8 @@ adapter, folder = options.run / "adapter", options.folder
 
 spec = checkpoint_spec(adapter)
 config = spec.model.config_class.from_pretrained(adapter)
+if unknown := [name for name in options.settings if not hasattr(config, name)]:
+    parser.error(f"--settings: the config has no {unknown[0]}")
 config.update(options.settings)
 if options.strength != 1 and not hasattr(config, "memory_layer"):
     parser.error("--strength is for a chat model")

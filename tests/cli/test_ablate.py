@@ -38,7 +38,7 @@ def ablate(capsys):
                 "without-emotions": "use_emotions",
                 "without-concepts": "use_concepts",
                 "plain-bart": "strategy_loss_weight pattern_loss_weight use_memory use_emotions "
-                "use_concepts",
+                "use_concepts show_strategies",
             },
         ),
         (

@@ -154,6 +154,13 @@ def test_the_checkpoint_gives_what_nobody_states_and_no_conceptnet_is_fetched(ba
     assert not read_recipe("modern-cpu", [f"--backbone={backbone}"])[0].fine_tunes
 
 
+@pytest.mark.parametrize(("flags", "strength"), [([], 2), (["--steering_strength=5"], 5)])
+def test_a_packaged_recipe_leaves_a_checkpoint_its_steering_strength(flags, strength):
+    released = Path(__file__).parents[2] / "model_cards" / "modern-esconv-0.1"
+    recipe, _ = read_recipe("modern-cpu", [f"--backbone={released}", *flags])
+    assert recipe.steering_strength == strength
+
+
 @pytest.mark.parametrize("recipe", ["ectg-cpu", "ectg-finetune"])
 def test_ectg_keeps_its_graph_and_extractor(recipe, ectg_checkpoint, tmp_path, monkeypatch):
     monkeypatch.delattr(CauseExtractor, "from_reccon")

@@ -165,7 +165,7 @@ def test_a_run_begun_before_the_newer_settings_existed_resumes(interrupted, tmp_
     interrupted(tmp_path, 22)
     (tmp_path / ".esc-models-run.json").unlink()
     path = tmp_path / "unfinished_run.json"
-    newer = {*vars(Layout()), "data_license", "name"}
+    newer = {*vars(Layout()), "data_license", "name", "abrupt_openings"}
     stored = json.loads(path.read_text())
     path.write_text(json.dumps({name: stored[name] for name in stored.keys() - newer}))
     train(tmp_path, base=LONG)

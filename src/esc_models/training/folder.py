@@ -74,7 +74,8 @@ class RunFolder(OutputFolder):
             return None
         with reading(self.path):
             earlier = read_json(self.path, _UNFINISHED, {})
-        changed = [name for name, value in settings.items() if earlier.get(name) != value]
+        # A later release may know more settings.
+        changed = [name for name, value in settings.items() if earlier.get(name, value) != value]
         if changed and not overwrite:
             raise InputError(
                 f"{self.path}: holds an unfinished run with another {changed[0]}; pass "

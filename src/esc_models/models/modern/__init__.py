@@ -1,5 +1,6 @@
 """MODERN: the knowledge-enhanced memory model of Jia et al. (2024)."""
 
+from itertools import chain
 from pathlib import Path
 
 from esc_models.core.spec import ModelSpec
@@ -15,6 +16,7 @@ _ABLATIONS = {
     "without-emotions": ["--use_emotions=no"],
     "without-concepts": ["--use_concepts=no"],
 }
+_PLAIN = [*chain.from_iterable(_ABLATIONS.values()), "--show_strategies=no"]
 
 SPEC = ModelSpec(
     name="modern",
@@ -32,7 +34,6 @@ SPEC = ModelSpec(
   series = {CEUR Workshop Proceedings}, volume = {3649}, year = {2024}
 }""",
     recipes=sorted(Path(__file__).parent.glob("recipes/*.yaml")),
-    ablations=_ABLATIONS
-    | {"plain-bart": [flag for flags in _ABLATIONS.values() for flag in flags]},
+    ablations=_ABLATIONS | {"plain-bart": _PLAIN},
     benchmark=time_all,
 )

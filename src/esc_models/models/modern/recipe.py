@@ -153,6 +153,10 @@ class ModernRecipe(MemoryRecipe):
     def packs_replies(self) -> bool:
         return self.turn_causal
 
+    def inherit(self, stated: Collection[str], asked: Collection[str]) -> None:
+        """A packaged recipe's strength would not suit a checkpoint that steers in another way."""
+        super().inherit([n for n in stated if n != "steering_strength" or n in asked], asked)
+
     def processor_arguments(self) -> dict[str, Any]:
         return {"turn_causal": self.turn_causal, "show_strategies": self.show_strategies}
 

@@ -14,7 +14,7 @@ concept_dropout: 0.5
 strategy_dropout: 0.15
 skip_crowd_talk: true
 abrupt_openings: 0.35
-# The two classifiers share the encoder, and their noisy labels should not lead it.
+# The strategy predictor shares the encoder, and its noisy labels should not lead it.
 strategy_loss_weight: 0.2
 pattern_loss_weight: 0.05
 lora_rank: 16
@@ -35,7 +35,6 @@ decoding:
   cautious_cheer: true
 max_validation_examples: 200
 
-# In a third epoch the validation perplexity rises again.
 num_train_epochs: 2
 # A row holds most of a dialogue, and rows that share a batch are padded to the longest.
 per_device_train_batch_size: 1

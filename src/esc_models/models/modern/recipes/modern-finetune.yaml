@@ -6,7 +6,7 @@ num_train_epochs: 6
 per_device_train_batch_size: 1
 per_device_eval_batch_size: 1
 gradient_accumulation_steps: 2
-# At three times this, a dozen dialogues wipe out what a forced strategy does.
+# At three times this, a dozen dialogues may wipe out what a forced strategy does.
 learning_rate: 1.0e-4
 adam_beta2: 0.98
 warmup_steps: 0.15
