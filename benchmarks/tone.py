@@ -15,7 +15,7 @@ from esc_models.cli.options import add_model_arguments, open_pipeline
 
 NEWS = {"Good": {"proud", "joyful", "excited"}, "Bad": {"sad", "devastated", "lonely"}}
 TONES = {
-    "cheer": r"congrat|(that('s| is)|sounds) (so )?(great|good|awesome|wonderful|amazing|nice|cool)"
+    "cheer": r"congrat|(that('s| is)|sounds) (so )?(great|good|awesome|wonderful|amazing)"
     r"|(glad|happy) (to hear|for you)",
     "sympathy": r"sorry|terrible|awful",
     "a greeting": r"^(hi|hello|hey|how are you doing today)\b",
